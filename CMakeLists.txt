@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tamp VERSION 0.1.0 LANGUAGES CXX)
+
+option(TAMP_BUILD_TESTS "Build the unit and integration tests" ON)
+set(TAMP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder base model deepstore plugin metastore catalog metrics http columnar)
+  add_subdirectory(common/${folder})
+endforeach()
+foreach(folder plugins/file_ingest plugins/merge_rollup controller minion cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(TAMP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

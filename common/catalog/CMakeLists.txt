@@ -1,0 +1,1 @@
+tamp_library(catalog PUBLIC tamp_metastore tamp_plugin)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/text.h"
+#include "common/columnar/batch.h"
+#include "common/deepstore/deep_store.h"
+#include "common/model/table_definition.h"
+
+namespace tamp {
+
+// A user's Parquet or CSV file.
+struct InputFile {
+  std::shared_ptr<FileReader> file;
+  std::string name;                         // For messages, and to tell the format by where the options do not.
+  StringMap options;                        // `inputFormat` and `recordReader.prop.*`.
+  std::vector<std::string> hidden_columns;  // Int64 columns to carry along; all null where the file lacks them.
+};
+
+// Yields conformed batches that have passed the table's rules for new rows: types, fill values, lengths and times.
+// An Invalid error names the file, the row and the column.
+class InputReader : public BatchReader {
+ public:
+  // Rows left out so far under `continueOnError`.
+  virtual int64_t dropped_rows() const = 0;
+  // What was ignored or assumed, in a few lines.
+  virtual std::vector<std::string> warnings() const = 0;
+};
+
+Result<std::unique_ptr<InputReader>> OpenInputFile(InputFile input, DefinitionPtr table);
+
+}  // namespace tamp

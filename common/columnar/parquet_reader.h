@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "common/columnar/batch.h"
+#include "common/deepstore/deep_store.h"
+
+namespace tamp {
+
+// Any writer's Parquet file, with columns in the types that Arrow gives them.
+class ParquetReader : public BatchReader {
+ public:
+  // Of the chosen columns. A string or binary column that the file holds in dictionaries is read as a dictionary.
+  virtual std::shared_ptr<arrow::Schema> schema() const = 0;
+  virtual int64_t rows() const = 0;
+};
+
+// Reads the top-level columns for which `wanted` is true, on the calling thread and in bounded memory.
+// Errors do not name the file: callers do.
+Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> file,
+                                                   const std::function<bool(const std::string& column)>& wanted);
+
+}  // namespace tamp

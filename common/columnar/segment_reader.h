@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/columnar/batch.h"
+#include "common/deepstore/deep_store.h"
+#include "common/model/segment.h"
+#include "common/model/table_definition.h"
+
+namespace tamp {
+
+// Reads a segment as conformed batches under the table's schema today, after checking its size and checksum.
+// `hidden_columns` are int64, and all null where the file lacks them. Errors name the file.
+Result<std::unique_ptr<BatchReader>> OpenSegment(DeepStore& store, const std::string& table_root,
+                                                 const Segment& segment, DefinitionPtr table,
+                                                 const std::vector<std::string>& hidden_columns = {});
+
+}  // namespace tamp

@@ -1,0 +1,1 @@
+tamp_library(deepstore PUBLIC tamp_base)

@@ -1,0 +1,192 @@
+#include "common/deepstore/local_store.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "common/base/checksum.h"
+#include "common/base/ids.h"
+#include "common/base/text.h"
+
+namespace tamp {
+namespace {
+
+namespace fs = std::filesystem;
+
+Status LastError(std::string_view action, const std::string& path) {
+  const int error = errno;
+  const Code code = error == ENOENT ? Code::kNotFound : error == EEXIST ? Code::kConflict : Code::kIo;
+  return {code, fmt::format("cannot {} {}: {}", action, Printable(path), std::generic_category().message(error))};
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+Status SyncFolder(const fs::path& folder) {
+  const Descriptor fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd.get() < 0 || fsync(fd.get()) != 0) return LastError("sync", folder);
+  return {};
+}
+
+// A new folder survives a power cut only once its parent is synced too.
+Status CreateFolders(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::is_directory(folder, ignored)) return {};
+  TAMP_TRY(CreateFolders(folder.parent_path()));
+  if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return LastError("create the folder", folder);
+  return SyncFolder(folder.parent_path());
+}
+
+class LocalReader final : public FileReader {
+ public:
+  LocalReader(Descriptor fd, std::string path, int64_t size)
+      : fd_(std::move(fd)), path_(std::move(path)), size_(size) {}
+
+  int64_t size() const override { return size_; }
+
+  Status ReadAt(int64_t offset, std::span<char> into) const override {
+    while (!into.empty()) {
+      const ssize_t count = pread(fd_.get(), into.data(), into.size(), offset);
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) return LastError("read", path_);
+      if (count == 0) return Corrupt("{} ends early, at byte {}", Printable(path_), offset);
+      offset += count;
+      into = into.subspan(static_cast<size_t>(count));
+    }
+    return {};
+  }
+
+ private:
+  Descriptor fd_;
+  std::string path_;
+  int64_t size_;
+};
+
+class LocalWriter final : public FileWriter {
+ public:
+  LocalWriter(Descriptor fd, fs::path temporary, fs::path path)
+      : fd_(std::move(fd)), temporary_(std::move(temporary)), path_(std::move(path)) {}
+  ~LocalWriter() override { unlink(temporary_.c_str()); }
+
+  Status Append(std::string_view bytes) override {
+    checksum_.Add(bytes);
+    while (!bytes.empty()) {
+      const ssize_t count = write(fd_.get(), bytes.data(), bytes.size());
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) return LastError("write", path_);
+      size_ += count;
+      bytes.remove_prefix(static_cast<size_t>(count));
+    }
+    if (size_ - flushing_ >= kWriteBehindBytes) {
+      // Only a hint, so that the disk works while we compute and the final fsync is short.
+      sync_file_range(fd_.get(), flushing_, size_ - flushing_, SYNC_FILE_RANGE_WRITE);
+      flushing_ = size_;
+    }
+    return {};
+  }
+
+  Result<FileDigest> Finish() override {
+    if (fsync(fd_.get()) != 0) return LastError("sync", path_);
+    TAMP_TRY(RenameWithoutReplacing());
+    TAMP_TRY(SyncFolder(path_.parent_path()));
+    return FileDigest{size_, checksum_.value()};
+  }
+
+ private:
+  static constexpr int64_t kWriteBehindBytes = int64_t{8} << 20;
+
+  Status RenameWithoutReplacing() {
+    if (renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) return {};
+    // NFS lacks that flag, but has hard links.
+    if (errno != EINVAL || link(temporary_.c_str(), path_.c_str()) != 0) return LastError("create", path_);
+    unlink(temporary_.c_str());
+    return {};
+  }
+
+  Descriptor fd_;
+  fs::path temporary_;
+  fs::path path_;
+  RunningChecksum checksum_;
+  int64_t size_ = 0;
+  int64_t flushing_ = 0;
+};
+
+class LocalStore final : public DeepStore {
+ public:
+  explicit LocalStore(std::string root) : root_(std::move(root)) {}
+
+  std::string Uri(std::string_view path) const override { return path.empty() ? root_ : root_ / path; }
+
+  Result<std::shared_ptr<FileReader>> Open(std::string_view path) override {
+    TAMP_ASSIGN(const fs::path file, Resolve(path));
+    return OpenLocalFile(file);
+  }
+
+  Result<std::unique_ptr<FileWriter>> Create(std::string_view path) override {
+    TAMP_ASSIGN(fs::path file, Resolve(path));
+    TAMP_TRY(CreateFolders(file.parent_path()));
+    fs::path temporary = file.parent_path() / fmt::format(".{}.tmp", IdSource::FromEntropy().ShortId());
+    Descriptor fd(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (fd.get() < 0) return LastError("create", file);
+    return std::make_unique<LocalWriter>(std::move(fd), std::move(temporary), std::move(file));
+  }
+
+  Status Delete(std::string_view path) override {
+    TAMP_ASSIGN(const fs::path file, Resolve(path));
+    if (unlink(file.c_str()) != 0 && errno != ENOENT) return LastError("delete", file);
+    return {};
+  }
+
+  Status DeleteFolder(std::string_view path) override {
+    TAMP_ASSIGN(const fs::path folder, Resolve(path));
+    std::error_code error;
+    fs::remove_all(folder, error);
+    if (error) return IoError("cannot delete {}: {}", Printable(folder.string()), error.message());
+    return {};
+  }
+
+ private:
+  Result<fs::path> Resolve(std::string_view path) const {
+    for (const std::string& part : Split(path, '/')) {
+      if (part.empty() || part == "." || part == ".." || part.find('\0') != std::string::npos) {
+        return Invalid("{} is not a path inside the deep store", Quoted(path));
+      }
+    }
+    return root_ / path;
+  }
+
+  fs::path root_;
+};
+
+}  // namespace
+
+std::shared_ptr<DeepStore> MakeLocalStore(std::string root) {
+  while (root.size() > 1 && root.ends_with('/')) root.pop_back();
+  return std::make_shared<LocalStore>(std::move(root));
+}
+
+Result<std::shared_ptr<FileReader>> OpenLocalFile(const std::string& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat info{};
+  if (fd.get() < 0 || fstat(fd.get(), &info) != 0) return LastError("open", path);
+  if (!S_ISREG(info.st_mode)) return Invalid("{} is not a regular file", Printable(path));
+  return std::make_shared<LocalReader>(std::move(fd), path, info.st_size);
+}
+
+}  // namespace tamp

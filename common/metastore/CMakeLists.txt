@@ -1,0 +1,1 @@
+tamp_library(metastore PUBLIC tamp_base PRIVATE RocksDB::rocksdb-shared ${TAMP_ZOOKEEPER})

@@ -1,0 +1,1 @@
+tamp_library(metrics PUBLIC tamp_base PRIVATE prometheus-cpp::core)

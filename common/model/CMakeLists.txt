@@ -1,0 +1,1 @@
+tamp_library(model PUBLIC tamp_base PRIVATE ${TAMP_CCTZ})

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/text.h"
+#include "common/base/time.h"
+#include "common/model/segment.h"
+#include "common/model/table_definition.h"
+
+namespace tamp {
+
+enum class Operation : uint8_t {
+  kDefine,    // Creates the table, or changes its config or schema.
+  kLoad,      // Adds new rows.
+  kRewrite,   // Replaces segments with others made from them.
+  kDelete,    // Removes segments on request.
+  kExpire,    // Removes segments that are past retention.
+  kDrop,      // Removes the table.
+  kMaintain,  // Changes no row: plugin state, or the fate of removed segments' files.
+};
+
+// One atomic change to one table.
+struct Commit {
+  std::string id;
+  Operation operation = Operation::kMaintain;
+  Instant time;
+  std::string author;  // The subtask or the job that asked for it.
+
+  DefinitionPtr definition;  // Only for kDefine.
+  std::vector<Segment> added;
+  std::vector<std::string> removed;
+  std::optional<Millis> keep_removed_for;  // Overrides the table's own period for these files.
+  bool changes_rows = false;               // False when readers see the same rows before and after.
+
+  std::vector<std::string> condemned;  // Removed segments whose files may now be deleted.
+  std::vector<std::string> purged;     // Condemned segments whose files are gone.
+
+  // Entries to set in one task type's state, after emptying it if `reset_plugin_state`.
+  std::string task_type;
+  StringMap plugin_state;
+  bool reset_plugin_state = false;
+
+  std::string idempotency_key;   // A load's, if its sender gave one.
+  uint64_t source_checksum = 0;  // Of the file that was loaded under that key.
+};
+
+}  // namespace tamp

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/base/status.h"
+#include "common/model/schema.h"
+#include "common/model/table_config.h"
+
+namespace tamp {
+
+// A table's config with the schema that it was checked against. Immutable, and shared between versions.
+struct TableDefinition {
+  Schema schema;
+  TableConfig config;
+
+  // Null for a table with no time column.
+  const FieldSpec* time_field() const;
+  // What stands in for a missing value: the column's `defaultNullValue` where null handling is off, or else null.
+  std::optional<std::string> FillValue(const FieldSpec& field) const;
+};
+using DefinitionPtr = std::shared_ptr<const TableDefinition>;
+
+// Checks that the columns which the config names exist and are of a fitting kind.
+Result<DefinitionPtr> DefineTable(Schema schema, TableConfig config);
+
+}  // namespace tamp

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/text.h"
+#include "common/base/time.h"
+#include "common/model/cluster_config.h"
+#include "common/model/table_state.h"
+
+namespace tamp {
+
+// A unit of work for one minion.
+struct SubtaskSpec {
+  std::vector<std::string> segments;  // Its inputs, in order. It claims them until it ends.
+  StringMap configs;                  // Whatever else its executor needs.
+  StringMap plugin_state;             // Stored in the same commit as its result.
+};
+
+// A queued or running subtask of the table, of any task type.
+struct UnfinishedSubtask {
+  std::string_view name;
+  std::string_view task_type;
+  const SubtaskSpec* spec = nullptr;
+};
+
+// Everything that a generator may look at.
+struct PlanInput {
+  const TableState& table;
+  const StringMap& task_config;  // The table's block for this task type.
+  const std::vector<UnfinishedSubtask>& unfinished;
+  const ClusterConfig& cluster;
+  Instant now;
+};
+
+// Why a segment is in no subtask.
+struct Skip {
+  std::string segment;
+  std::string reason;  // One of the words below, or a plugin's own.
+  std::string detail;
+};
+inline constexpr const char* kNearRetention = "NEAR_RETENTION";
+inline constexpr const char* kWithinBuffer = "WITHIN_BUFFER";
+inline constexpr const char* kAlreadyMerged = "ALREADY_MERGED";
+inline constexpr const char* kClaimed = "CLAIMED";
+
+struct Plan {
+  std::vector<SubtaskSpec> subtasks;
+  std::vector<Skip> skipped;
+  std::vector<std::string> warnings;  // About the table as a whole, never one per segment.
+};
+
+}  // namespace tamp

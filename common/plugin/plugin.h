@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/plugin/executor.h"
+#include "common/plugin/generator.h"
+
+namespace tamp {
+
+// A task type. It holds no state, and is called from several threads.
+class TaskPlugin {
+ public:
+  virtual ~TaskPlugin() = default;
+
+  // As table configs spell it. It holds no underscore.
+  virtual std::string_view type() const = 0;
+
+  // Checks a table's block for this type when the table or its schema is written. An error names the key.
+  virtual Status Validate(const TableDefinition& table, const StringMap& task_config) const = 0;
+
+  // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
+  virtual Result<Plan> Generate(const PlanInput& input) const = 0;
+
+  // Blocks. After an error no file that it wrote remains. An Invalid error ends the subtask without another attempt.
+  virtual Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const = 0;
+};
+
+struct PluginSet {
+  std::vector<std::shared_ptr<const TaskPlugin>> all;
+  // The type among them that turns an uploaded file into segments. Tables do not list it, and nobody schedules it.
+  std::string upload_type;
+
+  const TaskPlugin* Find(std::string_view type) const {
+    for (const auto& plugin : all) {
+      if (plugin->type() == type) return plugin.get();
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace tamp

@@ -1,0 +1,1 @@
+tamp_library(file_ingest HOT PUBLIC tamp_plugin PRIVATE tamp_columnar)

@@ -1,0 +1,203 @@
+#include "plugins/merge_rollup/config.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace tamp::merge_rollup {
+namespace {
+
+constexpr std::string_view kAggregationSuffix = ".aggregationType";
+constexpr std::array<std::string_view, 3> kMergeTypes{"concat", "rollup", "dedup"};
+constexpr std::array<std::string_view, 5> kAggregations{"sum", "min", "max", "firstWithTime", "lastWithTime"};
+constexpr std::array<std::string_view, 8> kLevelKeys{
+    "bucketTimePeriod",      "bufferTimePeriod",        "mergeType",
+    "roundBucketTimePeriod", "maxNumRecordsPerSegment", "maxNumRecordsPerTask",
+    "maxNumParallelBuckets", "eraseDimensionValues"};
+
+// The keys under one prefix: "<level>." in a task block, and none in a subtask's configs.
+struct Keys {
+  const StringMap& values;
+  std::string prefix;
+
+  std::string Name(std::string_view key) const { return Printable(prefix) + std::string(key); }
+
+  std::optional<std::string> Text(std::string_view key) const {
+    const std::optional<std::string> text = Lookup(values, prefix + std::string(key));
+    return text && !text->empty() ? text : std::nullopt;
+  }
+
+  Result<std::optional<Millis>> Period(std::string_view key) const {
+    const std::optional<std::string> text = Text(key);
+    if (!text) return std::optional<Millis>();
+    TAMP_ASSIGN(const Millis period, ParsePeriod(*text).In(Name(key)));
+    if (period < Millis(0)) return Invalid("{}: {} is negative", Name(key), Quoted(*text));
+    return std::optional(period);
+  }
+
+  Result<int64_t> Count(std::string_view key, int64_t fallback) const {
+    const std::optional<std::string> text = Text(key);
+    if (!text) return fallback;
+    const std::optional<int64_t> count = ParseInteger(Trim(*text));
+    if (!count || *count < 1) return Invalid("{}: {} is not a positive whole number", Name(key), Quoted(*text));
+    return *count;
+  }
+};
+
+template <typename Enum, size_t kCount>
+std::optional<Enum> FindByName(const std::array<std::string_view, kCount>& names, std::string_view name) {
+  for (size_t i = 0; i < kCount; ++i) {
+    if (EqualsIgnoreCase(names[i], name)) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+Result<Aggregation> ParseAggregation(const TableDefinition& table, const FieldSpec& field, const std::string& text) {
+  std::string name(Trim(text));
+  std::erase(name, '_');
+  const std::optional<Aggregation> aggregation = FindByName<Aggregation>(kAggregations, name);
+  if (!aggregation) {
+    return Invalid("{} is not supported: use sum, min, max, firstWithTime or lastWithTime", Quoted(text));
+  }
+  if (*aggregation == Aggregation::kFirstWithTime || *aggregation == Aggregation::kLastWithTime) {
+    if (field.kind != FieldKind::kMetric) return Invalid("{} needs a metric column", name);
+    if (table.time_field() == nullptr) return Invalid("{} needs segmentsConfig.timeColumnName", name);
+  }
+  return *aggregation;
+}
+
+Status ReadAggregations(const TableDefinition& table, const StringMap& values, MergeSettings& settings) {
+  for (const auto& [key, text] : values) {
+    if (!key.ends_with(kAggregationSuffix)) continue;
+    const std::string column = key.substr(0, key.size() - kAggregationSuffix.size());
+    const FieldSpec* field = table.schema.Find(column);
+    if (field == nullptr) return Invalid("{}: the schema has no column {}", Printable(key), Quoted(column));
+    TAMP_ASSIGN(const Aggregation aggregation, ParseAggregation(table, *field, text).In(Printable(key)));
+    if (field->kind == FieldKind::kMetric) settings.aggregations[column] = aggregation;
+  }
+  return {};
+}
+
+Status CheckRollup(const TableDefinition& table, const MergeSettings& settings) {
+  for (const FieldSpec& field : table.schema.fields) {
+    if (field.kind != FieldKind::kMetric) continue;
+    if (std::ranges::count(table.config.sorted_columns, field.name) > 0) {
+      return Invalid("a rollup cannot keep the metric {} as a sortedColumn", Quoted(field.name));
+    }
+    const auto chosen = settings.aggregations.find(field.name);
+    const bool picks_one = chosen != settings.aggregations.end() && (chosen->second == Aggregation::kFirstWithTime ||
+                                                                     chosen->second == Aggregation::kLastWithTime);
+    if (field.type == DataType::kBytes && !picks_one) {
+      return Invalid("a rollup needs {}{} to be firstWithTime or lastWithTime, as the metric is BYTES",
+                     Printable(field.name), kAggregationSuffix);
+    }
+  }
+  return {};
+}
+
+Status CheckErasable(const TableDefinition& table, const std::string& column) {
+  const FieldSpec* field = table.schema.Find(column);
+  if (field == nullptr) return Invalid("the schema has no column {}", Quoted(column));
+  if (field == table.time_field()) return Invalid("the time column {} cannot be erased", Quoted(column));
+  return {};
+}
+
+Result<MergeSettings> ReadSettings(const TableDefinition& table, const Keys& keys, std::string_view bucket_key) {
+  MergeSettings settings;
+  TAMP_ASSIGN(settings.bucket, keys.Period(bucket_key));
+  if (settings.bucket.value_or(Millis(0)) == Millis(0)) {
+    return Invalid("{} must be a positive period, such as 1d", keys.Name(bucket_key));
+  }
+  TAMP_ASSIGN(settings.round_to, keys.Period("roundBucketTimePeriod"));
+  if (settings.round_to == Millis(0)) settings.round_to.reset();
+  if (settings.round_to && table.time_field() == nullptr) {
+    return Invalid("{} needs segmentsConfig.timeColumnName", keys.Name("roundBucketTimePeriod"));
+  }
+  TAMP_ASSIGN(settings.max_rows_per_segment, keys.Count("maxNumRecordsPerSegment", settings.max_rows_per_segment));
+
+  const std::string type_name = keys.Text("mergeType").value_or("concat");
+  const std::optional<MergeType> type = FindByName<MergeType>(kMergeTypes, Trim(type_name));
+  if (!type) return Invalid("{}: {} is not concat, rollup or dedup", keys.Name("mergeType"), Quoted(type_name));
+  settings.type = *type;
+
+  settings.erased_columns = SplitCommaList(keys.Text("eraseDimensionValues").value_or(""));
+  for (const std::string& column : settings.erased_columns) {
+    TAMP_TRY(CheckErasable(table, column).In(keys.Name("eraseDimensionValues")));
+  }
+  TAMP_TRY(ReadAggregations(table, keys.values, settings));
+  if (settings.type == MergeType::kRollup) TAMP_TRY(CheckRollup(table, settings).In(keys.Name("mergeType")));
+  return settings;
+}
+
+Result<Level> ReadLevel(const TableDefinition& table, const StringMap& task_config, const std::string& name) {
+  const Keys keys{task_config, name + "."};
+  Level level;
+  TAMP_ASSIGN(level.settings, ReadSettings(table, keys, "bucketTimePeriod"));
+  level.settings.level = name;
+  TAMP_ASSIGN(const std::optional<Millis> buffer, keys.Period("bufferTimePeriod"));
+  level.buffer = buffer.value_or(Millis(0));
+  TAMP_ASSIGN(level.max_rows_per_task, keys.Count("maxNumRecordsPerTask", level.max_rows_per_task));
+  TAMP_ASSIGN(level.max_parallel_buckets, keys.Count("maxNumParallelBuckets", level.max_parallel_buckets));
+  return level;
+}
+
+Result<std::set<std::string>> LevelNames(const StringMap& task_config) {
+  std::set<std::string> names;
+  for (const auto& [key, value] : task_config) {
+    if (key.find("aggregationFunctionParameters.") != std::string::npos) {
+      return Invalid("{}: sketch aggregations are not supported", Printable(key));
+    }
+    const size_t dot = key.rfind('.');
+    const std::string last = key.substr(dot + 1);
+    const auto* known = std::ranges::find_if(kLevelKeys, [&](auto name) { return EqualsIgnoreCase(name, last); });
+    if (known == kLevelKeys.end()) continue;
+    if (*known != last) return Invalid("{}: the key is spelled {}", Printable(key), *known);
+    if (dot == std::string::npos || dot == 0) {
+      return Invalid("{} needs the name of a level before it, such as 1day.{}", Printable(key), last);
+    }
+    names.insert(key.substr(0, dot));
+  }
+  return names;
+}
+
+}  // namespace
+
+Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const StringMap& task_config) {
+  const std::string mode = Lookup(task_config, "mode").value_or("");
+  if (!mode.empty() && !EqualsIgnoreCase(mode, "processAll") && !EqualsIgnoreCase(mode, "processFromWatermark")) {
+    return Invalid("mode: {} is not processAll or processFromWatermark", Quoted(mode));
+  }
+  MergeSettings without_levels;
+  TAMP_TRY(ReadAggregations(table, task_config, without_levels));
+
+  TAMP_ASSIGN(const std::set<std::string> names, LevelNames(task_config));
+  std::vector<Level> levels;
+  std::set<std::string> tags;
+  for (const std::string& name : names) {
+    if (!tags.insert(ToLower(name)).second) return Invalid("the level {} is spelled in two ways", Quoted(name));
+    TAMP_ASSIGN(levels.emplace_back(), ReadLevel(table, task_config, name));
+  }
+  std::ranges::stable_sort(levels, {}, [](const Level& level) { return level.settings.bucket; });
+  return levels;
+}
+
+StringMap ToSubtaskConfigs(const MergeSettings& settings) {
+  StringMap configs{{"mergeLevel", settings.level},
+                    {"mergeType", std::string(kMergeTypes[static_cast<size_t>(settings.type)])},
+                    {"maxNumRecordsPerSegment", std::to_string(settings.max_rows_per_segment)}};
+  if (settings.bucket) configs["partitionBucketTimePeriod"] = FormatPeriod(*settings.bucket);
+  if (settings.round_to) configs["roundBucketTimePeriod"] = FormatPeriod(*settings.round_to);
+  if (!settings.erased_columns.empty()) configs["eraseDimensionValues"] = Join(settings.erased_columns, ",");
+  for (const auto& [column, aggregation] : settings.aggregations) {
+    configs[column + std::string(kAggregationSuffix)] = kAggregations[static_cast<size_t>(aggregation)];
+  }
+  return configs;
+}
+
+Result<MergeSettings> FromSubtaskConfigs(const TableDefinition& table, const StringMap& configs) {
+  TAMP_ASSIGN(MergeSettings settings, ReadSettings(table, Keys{configs, ""}, "partitionBucketTimePeriod"));
+  settings.level = Lookup(configs, "mergeLevel").value_or("");
+  return settings;
+}
+
+}  // namespace tamp::merge_rollup

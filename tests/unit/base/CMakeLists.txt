@@ -1,0 +1,1 @@
+tamp_test(base tamp_base tamp_deepstore)
