@@ -1,0 +1,275 @@
+#include "common/columnar/arrays.h"
+
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_dict.h>
+#include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/bitmap_ops.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <limits>
+
+#include "common/columnar/arrow_status.h"
+#include "common/columnar/raw_vector.h"
+
+namespace tamp {
+namespace {
+
+bool IsDictionary(const arrow::Array& array) { return array.type_id() == arrow::Type::DICTIONARY; }
+
+const arrow::BinaryArray& TextValues(const arrow::Array& array) {
+  const arrow::Array& values =
+      IsDictionary(array) ? *static_cast<const arrow::DictionaryArray&>(array).dictionary() : array;
+  return static_cast<const arrow::BinaryArray&>(values);
+}
+
+// Numbers distinct strings in the order of their first appearance.
+class Interner {
+ public:
+  int32_t size() const { return static_cast<int32_t>(offsets_.size() - 1); }
+
+  int32_t Add(std::string_view text) {
+    const auto hash = static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()));
+    const size_t mask = slots_.size() - 1;
+    size_t at = hash & mask;
+    for (; slots_[at].id >= 0; at = (at + 1) & mask) {
+      if (slots_[at].hash == hash && Text(slots_[at].id) == text) return slots_[at].id;
+    }
+    const int32_t id = size();
+    slots_[at] = {hash, id};
+    bytes_.append(text);
+    offsets_.push_back(bytes_.size());
+    if (offsets_.size() * 2 > slots_.size()) Grow();
+    return id;
+  }
+
+  Result<std::shared_ptr<arrow::ArrayData>> Finish(const std::shared_ptr<arrow::DataType>& type) {
+    if (bytes_.size() > std::numeric_limits<int32_t>::max()) return TooLarge("a column holds over 2 GiB of text");
+    const RawVector<int32_t> offsets(offsets_.size());
+    std::ranges::transform(offsets_, offsets.begin(), [](size_t offset) { return static_cast<int32_t>(offset); });
+    const RawVector<char> bytes(bytes_.size());
+    std::ranges::copy(bytes_, bytes.begin());
+    return arrow::ArrayData::Make(type, size(), {nullptr, offsets.buffer(), bytes.buffer()}, 0);
+  }
+
+ private:
+  struct Slot {
+    uint32_t hash = 0;
+    int32_t id = -1;
+  };
+
+  std::string_view Text(int32_t id) const { return {bytes_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]}; }
+
+  void Grow() {
+    RawVector<Slot> slots(slots_.size() * 2, Slot());
+    const size_t mask = slots.size() - 1;
+    for (const Slot& slot : slots_) {
+      if (slot.id < 0) continue;
+      size_t at = slot.hash & mask;
+      while (slots[at].id >= 0) at = (at + 1) & mask;
+      slots[at] = slot;
+    }
+    slots_ = std::move(slots);
+  }
+
+  RawVector<Slot> slots_{256, Slot()};
+  std::vector<size_t> offsets_{0};
+  std::string bytes_;
+};
+
+template <typename Visit>
+void ForEachValid(const arrow::Array& array, const Visit& visit) {
+  const int64_t rows = array.length();
+  if (array.null_count() == 0) {
+    for (int64_t row = 0; row < rows; ++row) visit(row);
+  } else {
+    for (int64_t row = 0; row < rows; ++row) {
+      if (array.IsValid(row)) visit(row);
+    }
+  }
+}
+
+int64_t TotalRows(std::span<const ArrayPtr> chunks) {
+  int64_t rows = 0;
+  for (const ArrayPtr& chunk : chunks) rows += chunk->length();
+  return rows;
+}
+
+class DictionaryEncoder {
+ public:
+  explicit DictionaryEncoder(std::span<const ArrayPtr> chunks) : chunks_(chunks), codes_(TotalRows(chunks)) {}
+
+  Result<ArrayPtr> Encode(bool only_if_repetitive) {
+    for (size_t first = 0, end = 0; first < chunks_.size(); first = end) {
+      const ArrayPtr& chunk = chunks_[first];
+      end = first + 1;
+      if (IsDictionary(*chunk)) {
+        const auto& dictionary = chunk->data()->dictionary;
+        while (end < chunks_.size() && chunks_[end]->data()->dictionary == dictionary) ++end;
+        AddCoded(chunks_.subspan(first, end - first));
+      } else {
+        for (int64_t row = 0; row < chunk->length(); row += kTrialRows) {
+          AddDense(*chunk->Slice(row, kTrialRows));
+          if (only_if_repetitive && done_ >= kTrialRows && MostlyDistinct()) return ArrayPtr();
+        }
+      }
+      if (only_if_repetitive && done_ >= kTrialRows && MostlyDistinct()) return ArrayPtr();
+    }
+    if (only_if_repetitive && MostlyDistinct()) return ArrayPtr();
+    return Finish();
+  }
+
+ private:
+  static constexpr int64_t kTrialRows = 16'384;
+
+  bool MostlyDistinct() const { return values_.size() > done_ - done_ / 8; }
+
+  int32_t* NextCodes(const arrow::Array& chunk) {
+    int32_t* codes = codes_.data() + done_;
+    if (chunk.null_count() > 0) std::fill_n(codes, chunk.length(), 0);
+    done_ += chunk.length();
+    return codes;
+  }
+
+  void AddDense(const arrow::Array& chunk) {
+    const arrow::BinaryArray& text = TextValues(chunk);
+    int32_t* out = NextCodes(chunk);
+    ForEachValid(chunk, [&](int64_t row) { out[row] = values_.Add(text.GetView(row)); });
+  }
+
+  // The chunks share a dictionary, so each entry in use is hashed once.
+  void AddCoded(std::span<const ArrayPtr> chunks) {
+    const arrow::BinaryArray& text = TextValues(*chunks.front());
+    if (text.length() > 8 * TotalRows(chunks)) {
+      for (const ArrayPtr& chunk : chunks) {
+        const auto* in = chunk->data()->GetValues<int32_t>(1);
+        int32_t* out = NextCodes(*chunk);
+        ForEachValid(*chunk, [&](int64_t row) { out[row] = values_.Add(text.GetView(in[row])); });
+      }
+      return;
+    }
+    const RawVector<int32_t> new_codes(text.length(), 0);
+    for (const ArrayPtr& chunk : chunks) {
+      const auto* in = chunk->data()->GetValues<int32_t>(1);
+      ForEachValid(*chunk, [&](int64_t row) { new_codes[in[row]] = 1; });
+    }
+    for (int64_t entry = 0; entry < text.length(); ++entry) {
+      if (new_codes[entry] != 0) new_codes[entry] = values_.Add(text.GetView(entry));
+    }
+    for (const ArrayPtr& chunk : chunks) {
+      const auto* in = chunk->data()->GetValues<int32_t>(1);
+      int32_t* out = NextCodes(*chunk);
+      ForEachValid(*chunk, [&](int64_t row) { out[row] = new_codes[in[row]]; });
+    }
+  }
+
+  Result<ArrayPtr> Finish() {
+    const auto& type = TextValues(*chunks_.front()).type();
+    int64_t nulls = 0;
+    for (const ArrayPtr& chunk : chunks_) nulls += chunk->null_count();
+    auto data = arrow::ArrayData::Make(arrow::dictionary(arrow::int32(), type), done_,
+                                       {nulls > 0 ? Validity() : nullptr, codes_.buffer()}, nulls);
+    TAMP_ASSIGN(data->dictionary, values_.Finish(type));
+    return std::make_shared<arrow::DictionaryArray>(data);
+  }
+
+  std::shared_ptr<arrow::Buffer> Validity() const {
+    const RawVector<uint8_t> bits((done_ + 7) / 8, 0xff);
+    int64_t row = 0;
+    for (const ArrayPtr& chunk : chunks_) {
+      if (chunk->null_count() > 0) {
+        arrow::internal::CopyBitmap(chunk->null_bitmap_data(), chunk->offset(), chunk->length(), bits.data(), row);
+      }
+      row += chunk->length();
+    }
+    return bits.buffer();
+  }
+
+  std::span<const ArrayPtr> chunks_;
+  RawVector<int32_t> codes_;
+  int64_t done_ = 0;
+  Interner values_;
+};
+
+}  // namespace
+
+bool IsText(const arrow::Array& array) {
+  return IsDictionary(array) || array.type_id() == arrow::Type::STRING || array.type_id() == arrow::Type::BINARY;
+}
+
+int64_t ByteSize(const arrow::Array& array) {
+  constexpr int64_t kOverheadBytes = 384;
+  const int64_t rows = array.length();
+  const int64_t base = kOverheadBytes + rows / 8;
+  if (rows == 0) return base;
+  if (IsDictionary(array)) return base + 4 * rows + ByteSize(TextValues(array));
+  if (IsText(array)) return base + 4 * rows + TextValues(array).total_values_length();
+  if (array.type_id() == arrow::Type::LIST) {
+    const auto& lists = static_cast<const arrow::ListArray&>(array);
+    const int64_t first = lists.value_offset(0);
+    return base + 4 * rows + ByteSize(*lists.values()->Slice(first, lists.value_offset(rows) - first));
+  }
+  return base + rows * array.type()->bit_width() / 8;
+}
+
+int64_t ByteSize(const arrow::RecordBatch& batch) {
+  int64_t bytes = 0;
+  for (const ArrayPtr& column : batch.columns()) bytes += ByteSize(*column);
+  return bytes;
+}
+
+BatchPtr MakeBatch(std::vector<ArrayPtr> columns) {
+  arrow::FieldVector fields;
+  for (const ArrayPtr& column : columns) fields.push_back(arrow::field(std::to_string(fields.size()), column->type()));
+  const int64_t rows = columns.front()->length();
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(columns));
+}
+
+std::vector<ArrayPtr> ColumnChunks(std::span<const BatchPtr> batches, int column) {
+  std::vector<ArrayPtr> chunks;
+  for (const BatchPtr& batch : batches) chunks.push_back(batch->column(column));
+  return chunks;
+}
+
+Result<ArrayPtr> Densify(const ArrayPtr& array) {
+  if (!IsDictionary(*array)) return array;
+  const auto& coded = static_cast<const arrow::DictionaryArray&>(*array);
+  return FromArrow(arrow::compute::Take(*coded.dictionary(), *coded.indices()));
+}
+
+Result<ArrayPtr> TakeRows(const ArrayPtr& array, std::span<const uint32_t> rows) {
+  const arrow::UInt32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows.data(), rows.size()));
+  return FromArrow(arrow::compute::Take(*array, indices, arrow::compute::TakeOptions::NoBoundsCheck()));
+}
+
+Result<ArrayPtr> EncodeDictionary(std::span<const ArrayPtr> chunks) { return DictionaryEncoder(chunks).Encode(false); }
+
+Result<ArrayPtr> EncodeDictionaryIfRepetitive(std::span<const ArrayPtr> chunks) {
+  return DictionaryEncoder(chunks).Encode(true);
+}
+
+Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks) {
+  if (chunks.size() == 1) return chunks.front();
+  if (IsText(*chunks.front())) {
+    TAMP_ASSIGN(ArrayPtr coded, EncodeDictionaryIfRepetitive(chunks));
+    if (coded) return coded;
+  }
+  arrow::ArrayVector dense;
+  for (const ArrayPtr& chunk : chunks) {
+    TAMP_ASSIGN(dense.emplace_back(), Densify(chunk));
+  }
+  return FromArrow(arrow::Concatenate(dense));
+}
+
+Result<ArrayPtr> TrimDictionary(const ArrayPtr& array) {
+  constexpr int64_t kNegligibleBytes = 4096;
+  if (!IsDictionary(*array) || ByteSize(TextValues(*array)) < kNegligibleBytes) return array;
+  return EncodeDictionary({&array, 1});
+}
+
+}  // namespace tamp
