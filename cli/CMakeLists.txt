@@ -1,1 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+add_library(tamp_cli STATIC ${sources})
+target_include_directories(tamp_cli PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http
+                      PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_columnar
+                              Boost::program_options)
 
+add_executable(tamp main.cc)
+target_link_libraries(tamp PRIVATE tamp_cli)
+target_compile_definitions(tamp PRIVATE TAMP_VERSION="${PROJECT_VERSION}")
+set_target_properties(tamp PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

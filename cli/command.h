@@ -26,6 +26,7 @@ struct Flag {
 struct Arguments {
   StringMap flags;
   std::vector<std::string> operands;
+  StringMap origins;  // The variable or file behind each flag that was not typed.
 
   std::optional<std::string> Find(std::string_view flag) const;
   bool Switch(std::string_view flag) const;
@@ -34,7 +35,13 @@ struct Arguments {
   Result<int64_t> Integer(std::string_view flag, int64_t min, int64_t max) const;
   Result<int64_t> Size(std::string_view flag) const;
   Result<Millis> Period(std::string_view flag) const;
+
+  // For an error's context: "--port", or "--port (from TAMP_PORT)".
+  std::string Describe(std::string_view flag) const;
 };
+
+// The `max_operands` of a command that takes any number.
+inline constexpr size_t kAnyNumber = SIZE_MAX;
 
 struct Command {
   std::string name;  // One word, or two such as "table create".

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace tamp::cli {
@@ -14,10 +15,15 @@ class ProgressBar {
 
   // Cheap to call often. `total` is 0 where it is not known.
   void Update(std::string_view label, int64_t done, int64_t total);
+  // Erases the line, so that something else can be printed. The next Update draws it again.
+  void Clear();
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// The text of a bar, in fewer than `columns` characters.
+std::string ProgressLine(std::string_view label, int64_t done, int64_t total, size_t columns);
 
 }  // namespace tamp::cli

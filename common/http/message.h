@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +21,21 @@ class ByteSource {
   virtual ~ByteSource() = default;
   // Fills the start of `into` and says how much; 0 is the end. A body that breaks off is an error, never an end.
   virtual Result<size_t> Read(std::span<char> into) = 0;
+  // How many bytes there are in all, where that is known before they are read.
+  virtual std::optional<uint64_t> size() const { return std::nullopt; }
+};
+
+// Reads text that outlives it.
+class StringSource : public ByteSource {
+ public:
+  explicit StringSource(std::string_view text) : rest_(text), size_(text.size()) {}
+
+  Result<size_t> Read(std::span<char> into) override;
+  std::optional<uint64_t> size() const override { return size_; }
+
+ private:
+  std::string_view rest_;
+  uint64_t size_;
 };
 
 // TooLarge if there are more than `max_bytes`.
@@ -41,16 +57,21 @@ struct Request {
   Result<int64_t> QueryInteger(std::string_view name, int64_t fallback) const;
 };
 
+// A request with its `path` and `query` read from `target`, and no headers or body yet.
+Result<Request> MakeRequest(std::string method, std::string_view target);
+
 struct Response {
   int status = 200;
   std::string content_type = "application/json";
   std::string body;
+  StringMap headers;  // Others that a server should send. A client's Send leaves this empty.
 };
 
 Response JsonResponse(const Json& body);
 Response TextResponse(std::string body);
 // {"code": 404, "error": "..."}. Invalid is 400, NotFound 404, Conflict 409, TooLarge 413, Unavailable 503, others 500.
 Response ErrorResponse(const Status& error);
+Response ErrorResponse(int status, std::string_view message);
 // The reverse, for clients: OK for 2xx, or else the reply's own message under the matching code.
 Status StatusOfResponse(const Response& response);
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/http/message.h"
@@ -15,9 +16,9 @@ using Handler = std::function<Result<Response>(const Request&)>;
 class Router {
  public:
   // `pattern` reads like "/tables/{table}/plan".
-  void Add(std::string method, std::string pattern, Handler handler);
+  void Add(std::string method, std::string_view pattern, Handler handler);
 
-  // Answers 404 or 405 itself, and turns a handler's error or exception into an error response.
+  // HEAD is served as GET. Answers 404 or 405 itself, and turns a handler's error or exception into an error response.
   Response Dispatch(Request request) const;
 
  private:

@@ -1,0 +1,204 @@
+#include "common/http/client.h"
+
+#include <cpprest/http_client.h>
+#include <pplx/threadpool.h>
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <mutex>
+
+namespace tamp::http {
+namespace {
+
+namespace streams = concurrency::streams;
+
+// They only move bytes between sockets and buffers. cpprestsdk would start 40.
+constexpr size_t kPoolThreads = 2;
+constexpr size_t kChunkBytes = size_t{256} << 10;
+
+// A request's body as cpprestsdk reads it. Each read is handed to the thread that called Send, so a slow source holds
+// up no thread of the pool, and no source is touched after Send has returned.
+class BodyPump : public streams::details::streambuf_state_manager<uint8_t> {
+ public:
+  BodyPump() : streambuf_state_manager(std::ios_base::in) {}
+
+  // Serves reads until Finish is called. Returns the source's error, if it had one.
+  Status Run(ByteSource& source) {
+    Status failure;
+    while (std::optional<Demand> demand = NextDemand()) {
+      const Result<size_t> count = ReadGuarded(source, demand->into);
+      if (count.ok()) {
+        demand->filled.set(*count);
+      } else {
+        failure = count.status();
+        demand->filled.set_exception(std::make_exception_ptr(std::runtime_error(failure.message())));
+      }
+    }
+    return failure;
+  }
+
+  void Finish() {
+    const std::scoped_lock lock(mutex_);
+    finished_ = true;
+    changed_.notify_one();
+  }
+
+  bool can_seek() const override { return false; }
+  bool has_size() const override { return false; }
+  utility::size64_t size() const override { return 0; }
+  size_t buffer_size(std::ios_base::openmode /*direction*/) const override { return 0; }
+  void set_buffer_size(size_t /*size*/, std::ios_base::openmode /*direction*/) override {}
+  size_t in_avail() const override { return 0; }
+  pos_type getpos(std::ios_base::openmode /*direction*/) const override { return kNowhere; }
+  pos_type seekpos(pos_type /*position*/, std::ios_base::openmode /*direction*/) override { return kNowhere; }
+  pos_type seekoff(off_type /*offset*/, std::ios_base::seekdir /*way*/, std::ios_base::openmode /*mode*/) override {
+    return kNowhere;
+  }
+  bool acquire(uint8_t*& /*bytes*/, size_t& /*count*/) override { return false; }
+  void release(uint8_t* /*bytes*/, size_t /*count*/) override {}
+
+ private:
+  static constexpr std::streamoff kNowhere = -1;
+
+  struct Demand {
+    std::span<char> into;
+    pplx::task_completion_event<size_t> filled;
+  };
+
+  // A demand that is never answered would leave the request waiting for ever.
+  static Result<size_t> ReadGuarded(ByteSource& source, std::span<char> into) {
+    try {
+      return source.Read(into);
+    } catch (const std::exception& error) {
+      return Internal("cannot read the body: {}", error.what());
+    }
+  }
+
+  std::optional<Demand> NextDemand() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return finished_ || demand_; });
+    return finished_ ? std::nullopt : std::exchange(demand_, std::nullopt);
+  }
+
+  pplx::task<size_t> _getn(uint8_t* bytes, size_t count) override {
+    const pplx::task_completion_event<size_t> filled;
+    const std::scoped_lock lock(mutex_);
+    demand_ = Demand{{reinterpret_cast<char*>(bytes), count}, filled};
+    changed_.notify_one();
+    return pplx::task<size_t>(filled);
+  }
+
+  // The HTTP client calls none of these.
+  [[noreturn]] static void Unsupported() { throw std::logic_error("a request's body is read only in blocks"); }
+  pplx::task<int_type> _putc(uint8_t /*byte*/) override { Unsupported(); }
+  pplx::task<size_t> _putn(const uint8_t* /*bytes*/, size_t /*count*/) override { Unsupported(); }
+  pplx::task<int_type> _bumpc() override { Unsupported(); }
+  int_type _sbumpc() override { Unsupported(); }
+  pplx::task<int_type> _getc() override { Unsupported(); }
+  int_type _sgetc() override { Unsupported(); }
+  pplx::task<int_type> _nextc() override { Unsupported(); }
+  pplx::task<int_type> _ungetc() override { Unsupported(); }
+  size_t _scopy(uint8_t* /*bytes*/, size_t /*count*/) override { Unsupported(); }
+  pplx::task<bool> _sync() override { Unsupported(); }
+  uint8_t* _alloc(size_t /*count*/) override { Unsupported(); }
+  void _commit(size_t /*count*/) override { Unsupported(); }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Demand> demand_;
+  bool finished_ = false;
+};
+
+struct Url {
+  std::string origin;
+  std::string target;
+};
+
+// A forwarded target may hold characters that curl sent as they were, and that cpprestsdk refuses.
+Url SplitUrl(std::string_view text) {
+  const size_t scheme = text.find("://");
+  const size_t path = std::min(text.find('/', scheme == std::string_view::npos ? 0 : scheme + 3), text.size());
+  Url url{.origin = std::string(text.substr(0, path))};
+  for (const char c : text.substr(path)) {
+    const bool plain = std::string_view("%/?&=+:@,;!$'()*").find(c) != std::string_view::npos;
+    url.target += plain ? std::string(1, c) : PercentEncode({&c, 1});
+  }
+  return url;
+}
+
+bool IsAboutTheConnection(std::string_view header) {
+  constexpr std::array<std::string_view, 8> kNames{"host",       "connection", "content-length", "expect",
+                                                   "keep-alive", "te",         "upgrade",        "transfer-encoding"};
+  return std::ranges::find(kNames, ToLower(header)) != kNames.end();
+}
+
+web::http::client::http_client_config ConfigFor(const Call& call) {
+  web::http::client::http_client_config config;
+  config.set_timeout(call.timeout);
+  config.set_chunksize(kChunkBytes);
+  config.set_max_redirects(0);
+  config.set_proxy(web::web_proxy(web::web_proxy::disabled));
+  return config;
+}
+
+// Throws what cpprestsdk throws. A client serves one call: on a reused connection it would resend a request unasked.
+Result<Response> Exchange(const Call& call, const Url& url, Status& body_failure) {
+  web::http::client::http_client client(url.origin, ConfigFor(call));
+  web::http::http_request request(call.method);
+  request.set_request_uri(url.target);
+  for (const auto& [name, value] : call.headers) {
+    if (Printable(name) != name || value.find_first_of("\r\n") != std::string::npos) {
+      return Invalid("header {} holds a line break", Quoted(name));
+    }
+    if (!IsAboutTheConnection(name)) request.headers().add(name, value);
+  }
+
+  const auto pump = std::make_shared<BodyPump>();
+  const bool has_body = call.body != nullptr && call.body->size() != 0U;
+  if (has_body) {
+    request.set_body(streams::istream(streams::streambuf<uint8_t>(pump)));
+    if (const std::optional<uint64_t> size = call.body->size()) request.headers().set_content_length(*size);
+  }
+  const pplx::task<web::http::http_response> answered = client.request(request);
+  if (has_body) {
+    answered.then([pump](const pplx::task<web::http::http_response>& /*outcome*/) { pump->Finish(); });
+    body_failure = pump->Run(*call.body);
+  }
+  const web::http::http_response response = answered.get();
+  const std::vector<unsigned char> body = response.extract_vector().get();
+  return Response{.status = response.status_code(),
+                  .content_type = response.headers().content_type(),
+                  .body = std::string(body.begin(), body.end())};
+}
+
+std::string Cause(const web::http::http_exception& error, Millis timeout) {
+  if (error.error_code() == std::errc::timed_out) return fmt::format("it was silent for {} ms", timeout.count());
+  // This is how cpprestsdk reports a refused connection too.
+  if (error.error_code() == std::errc::host_unreachable) return "cannot connect";
+  return error.what();
+}
+
+}  // namespace
+
+Result<Response> Send(const Call& call) {
+  const Url url = SplitUrl(call.url);
+  Status body_failure;
+  try {
+    static std::once_flag pool_started;
+    std::call_once(pool_started, crossplat::threadpool::initialize_with_threads, kPoolThreads);
+    return Exchange(call, url, body_failure);
+  } catch (const web::uri_exception&) {
+    return Invalid("{} is not a URL", Quoted(call.url));
+  } catch (const std::invalid_argument& error) {
+    return Invalid("cannot call {}: {}", Quoted(call.url), error.what());
+  } catch (const web::http::http_exception& error) {
+    if (!body_failure.ok()) return body_failure;
+    return Unavailable("no reply from {}: {}", url.origin, Cause(error, call.timeout));
+  } catch (const std::exception& error) {
+    if (!body_failure.ok()) return body_failure;
+    return Unavailable("no reply from {}: {}", url.origin, error.what());
+  }
+}
+
+}  // namespace tamp::http

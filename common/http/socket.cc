@@ -1,0 +1,126 @@
+#include "common/http/socket.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <memory>
+#include <system_error>
+
+#include "common/base/text.h"
+
+namespace tamp::http {
+namespace {
+
+constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+std::string LastError() { return std::generic_category().message(errno); }
+bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
+
+void Enable(int descriptor, int level, int option) {
+  const int on = 1;
+  setsockopt(descriptor, level, option, &on, sizeof on);
+}
+
+// "localhost" has two addresses, and more clients try the IPv4 one.
+const addrinfo& PreferIpv4(const addrinfo& first) {
+  for (const addrinfo* address = &first; address != nullptr; address = address->ai_next) {
+    if (address->ai_family == AF_INET) return *address;
+  }
+  return first;
+}
+
+}  // namespace
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  const Socket previous(std::exchange(descriptor_, std::exchange(other.descriptor_, -1)));
+  return *this;
+}
+
+Socket::~Socket() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+Result<Socket> Socket::Listen(const std::string& host, int port) {
+  const std::string failure = fmt::format("cannot listen on {}:{}", Printable(host), port);
+  if (port < 0 || port > 65535) return Invalid("{}: a port is from 0 to 65535", failure);
+  const std::string name = host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
+    return Invalid("{}: {}", failure, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const addrinfo& address = PreferIpv4(*found);
+
+  const int descriptor = socket(address.ai_family, SOCK_STREAM | kSocketFlags, 0);
+  if (descriptor < 0) return IoError("{}: {}", failure, LastError());
+  Socket listener(descriptor);
+  Enable(descriptor, SOL_SOCKET, SO_REUSEADDR);
+  if (bind(descriptor, address.ai_addr, address.ai_addrlen) != 0 || listen(descriptor, SOMAXCONN) != 0) {
+    if (errno == EADDRINUSE) return Conflict("{}: the port is already in use", failure);
+    return IoError("{}: {}", failure, LastError());
+  }
+  return listener;
+}
+
+Result<Socket> Socket::Accept(Millis patience) const {
+  WaitFor(POLLIN, patience);
+  const int descriptor = accept4(descriptor_, nullptr, nullptr, kSocketFlags);
+  if (descriptor >= 0) {
+    Enable(descriptor, IPPROTO_TCP, TCP_NODELAY);
+    return Socket(descriptor);
+  }
+  if (WouldBlock() || errno == ECONNABORTED) return Unavailable("nobody connected");
+  if (errno == EINVAL) return Cancelled("the socket no longer listens");
+  return IoError("cannot accept a connection: {}", LastError());
+}
+
+int Socket::local_port() const {
+  // The port lies at the same place in an IPv4 address.
+  sockaddr_in6 address{};
+  socklen_t size = sizeof address;
+  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
+Result<size_t> Socket::Receive(std::span<char> into, Millis patience) const {
+  while (true) {
+    const ssize_t count = recv(descriptor_, into.data(), into.size(), 0);
+    if (count >= 0) return static_cast<size_t>(count);
+    if (!WouldBlock()) return IoError("{}", LastError());
+    if (!WaitFor(POLLIN, patience)) return Unavailable("the sender fell silent");
+  }
+}
+
+Status Socket::Send(std::string_view bytes, Millis patience) const {
+  while (!bytes.empty()) {
+    const ssize_t count = send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (!WouldBlock()) {
+      return IoError("{}", LastError());
+    } else if (!WaitFor(POLLOUT, patience)) {
+      return Unavailable("the receiver stopped reading");
+    }
+  }
+  return {};
+}
+
+void Socket::FinishSending() const { shutdown(descriptor_, SHUT_WR); }
+
+void Socket::Interrupt() const { shutdown(descriptor_, SHUT_RDWR); }
+
+bool Socket::WaitFor(int events, Millis patience) const {
+  pollfd watched{.fd = descriptor_, .events = static_cast<int16_t>(events)};
+  // A signal counts as readiness: the caller tries again.
+  return poll(&watched, 1, static_cast<int>(std::clamp<int64_t>(patience.count(), 0, INT_MAX))) != 0;
+}
+
+}  // namespace tamp::http
