@@ -34,11 +34,12 @@ class Source:
 def find_sources(build: Path) -> list[Source]:
     database = build / "compile_commands.json"
     scan = subprocess.run(
-        [SCAN_DEPS, f"--compilation-database={database}", "--format=make", f"-j={JOBS}"],
+        [SCAN_DEPS, f"--compilation-database={database}", "--format=make", "-j", str(JOBS)],
         capture_output=True,
         text=True,
         check=False,
     )
+    print(scan.stderr, end="", file=sys.stderr)
     reads: dict[Path, list[Path]] = {}
     for rule in scan.stdout.replace("\\\n", " ").splitlines():
         words = re.findall(r"(?:\\ |\S)+", rule.partition(": ")[2])

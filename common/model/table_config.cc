@@ -39,7 +39,7 @@ constexpr std::array<KnownKeys, 7> kKnownKeys{{
      "enrichmentConfigs sourceFieldConfigs schemaConformingTransformerConfig continueOnError rowTimeValueCheck "
      "segmentTimeValueCheck retryOnSegmentBuildPrecheckFailure ingestionExceptionLogRateLimitPerMin"},
     {"/ingestionConfig/batchIngestionConfig",
-     "batchConfigMaps segmentIngestionType segmentIngestionFrequency consistentDataPush"},
+     "batchConfigMaps segmentIngestionType segmentIngestionFrequency consistentDataPush segmentNameSpec pushSpec"},
     {"/task", "taskTypeConfigsMap concurrentSchedulingEnabled"},
 }};
 

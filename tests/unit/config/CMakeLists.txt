@@ -1,0 +1,1 @@
+tamp_test(config tamp_model)
