@@ -1,0 +1,1 @@
+tamp_test(http tamp_http)
