@@ -1,15 +1,26 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "common/columnar/bad_values.h"
 #include "common/columnar/batch.h"
+#include "common/model/segment.h"
 
 namespace tamp {
 
 // A conformed date-time column as epoch milliseconds. Nulls stay null.
 Result<std::shared_ptr<arrow::Int64Array>> ToEpochMs(const ArrayPtr& column, const FieldSpec& field);
+Result<std::shared_ptr<arrow::Int64Array>> ToEpochMs(const ArrayPtr& column, const FieldSpec& field, BadValues& bad);
 
 // Epoch milliseconds as a conformed column, in the field's own format and type.
 Result<ArrayPtr> FromEpochMs(const std::shared_ptr<arrow::Int64Array>& times, const FieldSpec& field);
+
+// Of epoch milliseconds. Nothing if all are null.
+std::optional<TimeRange> RangeOf(const arrow::Int64Array& times);
+
+// Writes incoming times the way that the field does, ready for ConvertValues. Arrow's timestamps and dates lose what
+// the format cannot hold; ISO-8601 text must lose nothing; other values must be in the format already.
+Result<ArrayPtr> RespellTimes(const ArrayPtr& values, const FieldSpec& field, BadValues& bad);
 
 }  // namespace tamp

@@ -17,6 +17,8 @@ class PartitionFunction {
   int32_t partitions() const { return partitions_; }
   // Equal exactly for functions that place every value alike. It is stored with segments, so it never changes.
   const std::string& canonical() const { return canonical_; }
+  // Only such a function can fail to place a value.
+  bool needs_integers() const { return kind_ == Kind::kModulo; }
   Result<int32_t> PartitionOf(std::string_view value) const;
 
  private:

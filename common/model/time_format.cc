@@ -176,10 +176,16 @@ Instant TimeFormat::StartOfDay(int32_t day) const {
   return cctz::convert(cctz::civil_second(cctz::civil_day() + day), spec_->zone);
 }
 
+std::optional<Instant> TimeFormat::ReadIso(std::string_view text) const {
+  const std::optional<int64_t> micros = ParseIsoMicrosIn(text, spec_->zone);
+  if (!micros) return std::nullopt;
+  return FromEpochMs(FloorTo(*micros, 1000) / 1000);
+}
+
 Result<Instant> TimeFormat::Read(std::string_view value) const {
   const Spec& spec = *spec_;
   if (spec.reads_iso) {
-    if (const auto micros = ParseIsoMicrosIn(value, spec.zone)) return FromEpochMs(FloorTo(*micros, 1000) / 1000);
+    if (const std::optional<Instant> time = ReadIso(value)) return *time;
   } else if (spec.kind == Kind::kPattern) {
     if (const std::optional<Instant> time = spec.pattern.Read(value, spec.zone)) return *time;
   }
