@@ -1,0 +1,97 @@
+"""Most tests share one cluster, and each makes tables of its own in it."""
+
+import itertools
+
+import pytest
+
+pytest.register_assert_rewrite("api", "servers", "tables")
+
+from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
+from tables import Table, make_config, make_schema  # noqa: E402
+
+table_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built():
+    assert TAMP.exists(), f"{TAMP} is not built: run scripts/test"
+
+
+@pytest.fixture
+def public_data():
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip(f"the public test files are not in {PUBLIC_DATA}: set TAMP_TEST_DATA")
+    return PUBLIC_DATA
+
+
+@pytest.fixture(scope="session")
+def zookeeper(tmp_path_factory):
+    server = ZooKeeper(tmp_path_factory.mktemp("zookeeper"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def cluster(zookeeper, tmp_path_factory):
+    """A controller and two minions."""
+    shared = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"))
+    shared.start_controller()
+    for _ in range(2):
+        shared.start_minion("--slots", 1)
+    yield shared
+    assert shared.stop() == [0, 0, 0], f"a server crashed or did not stop cleanly: see {shared.folder}"
+
+
+@pytest.fixture
+def api(cluster):
+    return cluster.api
+
+
+@pytest.fixture
+def own_cluster(zookeeper, tmp_path_factory):
+    """A cluster with no servers yet and short sessions, for a test that harms them."""
+    own = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"), session_timeout="4s")
+    yield own
+    assert not any(own.stop()), f"a server did not stop cleanly: see {own.folder}"
+
+
+@pytest.fixture
+def standalone(tmp_path):
+    server = start_standalone(tmp_path)
+    yield server
+    assert not server.is_running() or server.stop() == 0, server.log()
+
+
+@pytest.fixture
+def table_name():
+    """A raw name that no other test uses."""
+    return f"table{next(table_numbers):04}"
+
+
+@pytest.fixture
+def new_table(cluster):
+    """Makes tables in the shared cluster: `schema` goes to make_schema, and the other arguments to make_config."""
+    tables = []
+
+    def make(merge=None, schema=None, **config):
+        name = f"table{next(table_numbers):04}"
+        tables.append(Table(cluster, make_schema(name, **(schema or {})), make_config(name, merge, **config)))
+        return tables[-1]
+
+    yield make
+    for table in tables:
+        cluster.api.request("DELETE", f"/tables/{table.name}")
+
+
+@pytest.fixture
+def cluster_config(api):
+    """Sets keys under /cluster/configs for the length of one test."""
+    keys = set()
+
+    def update(settings):
+        keys.update(settings)
+        api.post("/cluster/configs", settings)
+
+    yield update
+    for key in keys:
+        api.request("DELETE", f"/cluster/configs/{key}")

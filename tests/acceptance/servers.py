@@ -1,0 +1,149 @@
+"""Tamp and ZooKeeper as processes on loopback."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from api import Api, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+TAMP = Path(os.environ.get("TAMP_BINARY", ROOT / "build" / "tamp")).resolve()
+PUBLIC_DATA = Path(os.environ.get("TAMP_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+# Any TAMP_* variable of the developer's would set a flag.
+ENV = {name: value for name, value in os.environ.items() if not name.startswith("TAMP_")}
+ENV["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def run_tamp(*args, env=None, **options):
+    """Runs one command to its end, and returns it with its output as text."""
+    options = {"capture_output": True, "text": True, "timeout": 120, "stdin": subprocess.DEVNULL} | options
+    return subprocess.run([TAMP, *map(str, args)], env=ENV | (env or {}), check=False, **options)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Process:
+    """A child whose output goes to a file. It does not outlive pytest, even if that is killed."""
+
+    def __init__(self, command, log_path):
+        self.log_path = log_path
+        log_path.parent.mkdir(parents=True, exist_ok=True)
+        with log_path.open("wb") as log:
+            command = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+            self.child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=ENV)
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def is_running(self):
+        return self.child.poll() is None
+
+    def wait_until(self, condition, what, timeout=60):
+        def checked():
+            assert self.is_running(), f"it exited with {self.child.returncode} before {what}:\n{self.log()}"
+            return condition()
+
+        return wait_until(checked, what, timeout)
+
+    def freeze(self):
+        self.child.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.child.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self.child.kill()
+        self.child.wait()
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Returns the exit code."""
+        self.thaw()
+        self.child.send_signal(signal_number)
+        try:
+            return self.child.wait(30)
+        finally:
+            self.kill()
+
+
+class ZooKeeper(Process):
+    def __init__(self, folder):
+        self.port = free_port()
+        super().__init__([ROOT / "scripts" / "service", "zookeeper", self.port, folder], folder / "zookeeper.log")
+        self.wait_until(self.is_serving, "ZooKeeper serves", timeout=300)
+
+    def is_serving(self):
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
+                connection.sendall(b"srvr")
+                return b"Mode:" in connection.makefile("rb").read()
+        except OSError:
+            return False
+
+
+class Server(Process):
+    """A standalone, controller or minion on a free port. It is healthy by the time that it is constructed."""
+
+    def __init__(self, log_path, *args):
+        super().__init__([TAMP, *args, "--port", 0], log_path)
+        bound = self.wait_until(lambda: re.search(r"^Listening on (\S+:(\d+))\n", self.log(), re.M), "it is bound")
+        self.url, self.port = bound[1], int(bound[2])
+        self.api = Api(self.url)
+        self.wait_until(self.api.is_healthy, "it is healthy")
+
+
+def start_standalone(folder):
+    return Server(folder / "standalone.log", "standalone", "--data-dir", folder / "data")
+
+
+class Cluster:
+    """Controllers and minions under one ZooKeeper root. `url` and `api` are the first live controller's."""
+
+    def __init__(self, zookeeper, folder, session_timeout="20s"):
+        self.folder = folder
+        self.deep_store = folder / "deep-store"
+        self.flags = ["--zk", f"127.0.0.1:{zookeeper.port}/{folder.name}", "--zk-session-timeout", session_timeout]
+        self.controllers = []
+        self.minions = []
+
+    @property
+    def controller(self):
+        return next(controller for controller in self.controllers if controller.is_running())
+
+    @property
+    def url(self):
+        return self.controller.url
+
+    @property
+    def api(self):
+        return self.controller.api
+
+    def start_controller(self):
+        log_path = self.folder / f"controller-{len(self.controllers)}.log"
+        self.controllers.append(Server(log_path, "controller", *self.flags, "--deep-store", self.deep_store))
+        return self.controllers[-1]
+
+    def start_minion(self, *flags):
+        work_dir = self.folder / f"minion-{len(self.minions)}"
+        minion = Server(work_dir.with_suffix(".log"), "minion", *self.flags, "--work-dir", work_dir, *flags)
+        self.minions.append(minion)
+        minion.wait_until(lambda: self.instance_id(minion), "the controller knows the minion")
+        return minion
+
+    def instance_id(self, minion):
+        """None while the minion is not online."""
+        for status in self.api.get("/minions/status")["minionStatus"]:
+            if int(status["port"]) == minion.port and status["status"] == "ONLINE":
+                return status["instanceId"]
+        return None
+
+    def stop(self):
+        """Returns the exit codes of the servers that were still running."""
+        return [server.stop() for server in self.minions + self.controllers if server.is_running()]
