@@ -254,11 +254,11 @@ Result<ArrayPtr> EncodeDictionaryIfRepetitive(std::span<const ArrayPtr> chunks) 
 }
 
 Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks) {
-  if (chunks.size() == 1) return chunks.front();
   if (IsText(*chunks.front())) {
     TAMP_ASSIGN(ArrayPtr coded, EncodeDictionaryIfRepetitive(chunks));
     if (coded) return coded;
   }
+  if (chunks.size() == 1) return Densify(chunks.front());
   arrow::ArrayVector dense;
   for (const ArrayPtr& chunk : chunks) {
     TAMP_ASSIGN(dense.emplace_back(), Densify(chunk));

@@ -1,8 +1,10 @@
 #include "common/columnar/parquet_reader.h"
 
+#include <arrow/array/data.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/int_util.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
@@ -68,6 +70,14 @@ bool IsDictionaryColumn(const parquet::FileMetaData& metadata, int leaf) {
   return true;
 }
 
+// Parquet hands dictionary codes on without looking at them.
+Status CheckCodes(const arrow::ArrayData& column) {
+  if (!column.dictionary) return {};
+  arrow::ArraySpan codes(column);
+  codes.type = static_cast<const arrow::DictionaryType&>(*column.type).index_type().get();
+  return FromArrow(arrow::internal::CheckIndexBounds(codes, column.dictionary->length));
+}
+
 class Reader final : public ParquetReader {
  public:
   Status Open(std::shared_ptr<FileReader> file, const std::function<bool(const std::string&)>& wanted) {
@@ -122,6 +132,7 @@ class Reader final : public ParquetReader {
       return Invalid("row group {} does not hold the number of rows that the footer states", next_group_ - 1);
     }
     TAMP_TRY(FromArrow(batch->Validate()));
+    for (const auto& column : batch->column_data()) TAMP_TRY(CheckCodes(*column));
     rows_left_in_group_ -= batch->num_rows();
     return batch;
   }

@@ -1,0 +1,243 @@
+#include "plugins/merge_rollup/engine/output.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "common/base/log.h"
+#include "common/columnar/arrays.h"
+#include "common/columnar/segment_writer.h"
+#include "common/columnar/time_column.h"
+
+namespace tamp::merge_rollup {
+namespace {
+
+template <typename T>
+void AddChanges(const arrow::Array& column, std::vector<int64_t>& rows) {
+  const T* values = column.data()->GetValues<T>(1);
+  const int64_t length = column.length();
+  if (column.null_count() == 0) {
+    for (int64_t row = 1; row < length; ++row) {
+      if (values[row] != values[row - 1]) rows.push_back(row);
+    }
+    return;
+  }
+  for (int64_t row = 1; row < length; ++row) {
+    const bool valid = column.IsValid(row);
+    if (valid != column.IsValid(row - 1) || (valid && values[row] != values[row - 1])) rows.push_back(row);
+  }
+}
+
+void SortDistinct(std::vector<int64_t>& rows) {
+  std::ranges::sort(rows);
+  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+}
+
+void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more) {
+  if (!more) return;
+  range = range ? TimeRange{std::min(range->start, more->start), std::max(range->end, more->end)} : more;
+}
+
+// The rows are of one division, so either all have a time or none has.
+Result<std::optional<TimeRange>> TimeRangeOf(const ArrayPtr& column, const FieldSpec& field) {
+  if (column->null_count() > 0) return std::optional<TimeRange>();
+  TAMP_ASSIGN(const auto times, ToEpochMs(column, field));
+  int64_t start = std::numeric_limits<int64_t>::max();
+  int64_t end = std::numeric_limits<int64_t>::min();
+  for (const int64_t time : std::span(times->raw_values(), times->length())) {
+    start = std::min(start, time);
+    end = std::max(end, time);
+  }
+  return std::optional(TimeRange{FromEpochMs(start), FromEpochMs(end)});
+}
+
+// A shelf holds batches, so an encoded row group goes there as a column of bytes.
+BatchPtr AsBatch(const std::shared_ptr<arrow::Buffer>& bytes) {
+  return MakeBatch({std::make_shared<arrow::UInt8Array>(bytes->size(), bytes)});
+}
+
+std::shared_ptr<arrow::Buffer> AsBytes(const arrow::RecordBatch& batch) {
+  return arrow::SliceBuffer(batch.column_data(0)->buffers[1], batch.column_data(0)->offset, batch.num_rows());
+}
+
+}  // namespace
+
+std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout& layout) {
+  std::vector<int64_t> ends;
+  if (layout.bucket_column) AddChanges<int64_t>(*batch.column(*layout.bucket_column), ends);
+  if (layout.partition_column) AddChanges<int32_t>(*batch.column(*layout.partition_column), ends);
+  ends.push_back(batch.num_rows());
+  SortDistinct(ends);
+  return ends;
+}
+
+struct Output::File {
+  Division division;
+  std::optional<int64_t> number;  // Set once it has all its rows.
+  std::vector<ShelvedRows> row_groups;
+  size_t encoded = 0;
+  std::optional<TimeRange> time;
+};
+
+Output::Output(const MergeJob& job, const Layout& layout, Crew& crew, const ExecutionContext& context)
+    : job_(job),
+      layout_(layout),
+      crew_(crew),
+      context_(context),
+      pending_shelf_(context.scratch_dir, job.limits.pending_shelf_bytes),
+      encoded_shelf_(context.scratch_dir, job.limits.encoded_shelf_bytes) {}
+
+Status Output::Add(const BatchPtr& batch) {
+  // Parts are small beside a row group, so that one can end close to its limit.
+  const int64_t rows = batch->num_rows();
+  const int64_t part_rows = std::max<int64_t>(1, rows * (job_.limits.row_group_bytes / 4) / ByteSize(*batch));
+  std::vector<int64_t> ends = DivisionEnds(*batch, layout_);
+  for (int64_t end = part_rows; end < rows; end += part_rows) ends.push_back(end);
+  SortDistinct(ends);
+
+  const std::vector<ArrayPtr>& columns = batch->columns();
+  TAMP_ASSIGN(std::vector<ShelvedRows> parts,
+              pending_shelf_.Put(MakeBatch({columns.begin(), columns.begin() + layout_.stored_columns}), ends));
+  for (size_t i = 0; i < parts.size(); ++i) Append(DivisionOf(*batch, ends[i] - 1), std::move(parts[i]));
+  return {};
+}
+
+Status Output::AddSorted(const BatchPtr& batch) {
+  TAMP_TRY(Add(batch));
+  const Division last = DivisionOf(*batch, batch->num_rows() - 1);
+  while (!open_.empty() && open_.begin()->first < last) Close(open_.begin()->first);
+  return {};
+}
+
+void Output::CloseAll() {
+  while (!open_.empty()) Close(open_.begin()->first);
+}
+
+Output::Division Output::DivisionOf(const arrow::RecordBatch& batch, int64_t row) const {
+  Division division;
+  if (layout_.bucket_column) {
+    division.first = static_cast<const arrow::Int64Array&>(*batch.column(*layout_.bucket_column))[row];
+  }
+  if (layout_.partition_column) {
+    division.second = static_cast<const arrow::Int32Array&>(*batch.column(*layout_.partition_column))[row];
+  }
+  return division;
+}
+
+void Output::Append(const Division& division, ShelvedRows rows) {
+  const int64_t segment_rows = job_.settings.max_rows_per_segment;
+  while (rows.rows() > 0) {
+    OpenFile& open = open_[division];
+    if (!open.file) open.file = std::make_shared<File>(File{.division = division});
+    if (open.pending_rows == kMaxRowGroupRows || open.pending_bytes >= job_.limits.row_group_bytes) {
+      PostRowGroup(open, /*last=*/false);
+    }
+    const int64_t count = std::min({rows.rows(), segment_rows - open.rows, kMaxRowGroupRows - open.pending_rows});
+    open.pending.push_back(rows.Slice(0, count));
+    open.rows += count;
+    open.pending_rows += count;
+    open.pending_bytes += open.pending.back().bytes();
+    rows = rows.Slice(count, rows.rows() - count);
+    if (open.rows == segment_rows) Close(division);
+  }
+}
+
+void Output::Close(const Division& division) {
+  auto node = open_.extract(division);
+  PostRowGroup(node.mapped(), /*last=*/true);
+}
+
+void Output::PostRowGroup(OpenFile& open, bool last) {
+  std::unique_lock lock(mutex_);
+  const size_t index = open.file->row_groups.size();
+  open.file->row_groups.emplace_back();
+  if (last) open.file->number = closed_files_++;
+  lock.unlock();
+
+  open.pending_rows = open.pending_bytes = 0;
+  auto pending = std::make_shared<std::vector<ShelvedRows>>(std::exchange(open.pending, {}));
+  crew_.Post([this, pending, file = open.file, index] { return EncodePending(std::move(*pending), *file, index); });
+}
+
+Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index) {
+  const Schema& schema = job_.table->schema;
+  std::vector<BatchPtr> batches;
+  std::optional<TimeRange> time;
+  for (const ShelvedRows& rows : pending) {
+    TAMP_ASSIGN(batches.emplace_back(), rows.Load());
+    if (!layout_.time_column) continue;
+    TAMP_ASSIGN(const auto range,
+                TimeRangeOf(batches.back()->column(*layout_.time_column), schema.fields[*layout_.time_column]));
+    Widen(time, range);
+  }
+  // From here on the rows count as this thread's working memory.
+  pending.clear();
+  TAMP_ASSIGN(auto bytes, EncodeRowGroup(batches, schema, layout_.hidden_columns));
+  batches.clear();
+  const int64_t size = bytes->size();
+  TAMP_ASSIGN(std::vector<ShelvedRows> shelved, encoded_shelf_.Put(AsBatch(bytes), {&size, 1}));
+  bytes.reset();
+
+  std::unique_lock lock(mutex_);
+  file.row_groups[index] = std::move(shelved.front());
+  Widen(file.time, time);
+  const bool complete = ++file.encoded == file.row_groups.size() && file.number;
+  lock.unlock();
+  return complete ? Write(file) : Status();
+}
+
+Status Output::Write(File& file) {
+  const TableConfig& config = job_.table->config;
+  const int64_t number = file.number.value_or(0);
+  const std::string times = file.time ? fmt::format("{}_{}_", EpochMs(file.time->start), EpochMs(file.time->end)) : "";
+  Segment segment{.name = fmt::format("merged_{}_{}_{}{}_{}", FileNamePart(job_.settings.level),
+                                      FileNamePart(config.raw_name), times, job_.attempt_id, number),
+                  .time = file.time,
+                  .partition = file.division.second,
+                  .partition_scheme = config.PartitionScheme(),
+                  .merge_level = job_.settings.level};
+  segment.file = segment.name + ".parquet";
+
+  TAMP_ASSIGN(auto target, context_.store.Create(PathOf(segment)));
+  TAMP_ASSIGN(const auto writer, SegmentWriter::Open(std::move(target), job_.table->schema, {layout_.hidden_columns}));
+  for (ShelvedRows& row_group : file.row_groups) {
+    if (context_.cancelled) return Cancelled("the merge was cancelled");
+    TAMP_ASSIGN(const BatchPtr bytes, std::exchange(row_group, {}).Load());
+    TAMP_TRY(writer->WriteEncoded(AsBytes(*bytes)));
+  }
+  const Result<FileDigest> digest = writer->Finish();
+  if (digest.ok()) {
+    segment.rows = writer->rows();
+    segment.bytes = digest->bytes;
+    segment.checksum = digest->checksum;
+  }
+  // After any failure but a name that is taken, the file may be there and is ours to delete.
+  if (digest.status().code() != Code::kConflict) {
+    const std::lock_guard lock(mutex_);
+    written_[{file.division, number}] = std::move(segment);
+  }
+  return digest.status();
+}
+
+std::string Output::PathOf(const Segment& segment) const {
+  return job_.output_root.empty() ? segment.file : job_.output_root + "/" + segment.file;
+}
+
+std::vector<Segment> Output::Segments() const {
+  std::vector<Segment> segments;
+  segments.reserve(written_.size());
+  for (const auto& [place, segment] : written_) segments.push_back(segment);
+  return segments;
+}
+
+void Output::DeleteFiles() {
+  for (const auto& [place, segment] : std::exchange(written_, {})) {
+    const Status deleted = context_.store.Delete(PathOf(segment));
+    if (!deleted.ok()) LogWarning("the output of a failed merge is left behind: {}", deleted.message());
+  }
+}
+
+}  // namespace tamp::merge_rollup

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/columnar/shelf.h"
+#include "plugins/merge_rollup/engine/crew.h"
+#include "plugins/merge_rollup/engine/layout.h"
+#include "plugins/merge_rollup/engine/merge.h"
+
+namespace tamp::merge_rollup {
+
+// The rows at which a stretch of one division ends, the batch's length being the last.
+std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout& layout);
+
+// Cuts finished rows into segments, whose row groups all threads encode. A segment's name holds its time range, so its
+// file is written in one go once its last row group is ready. No file stays open, however many divisions there are.
+class Output {
+ public:
+  Output(const MergeJob& job, const Layout& layout, Crew& crew, const ExecutionContext& context);
+
+  // These three are steps of the crew. Rows of one division keep the order in which they are added.
+  Status Add(const BatchPtr& batch);
+  // Also promises that no more rows will come for any division before the batch's last.
+  Status AddSorted(const BatchPtr& batch);
+  void CloseAll();
+
+  // These are for when the crew has stopped.
+  std::vector<Segment> Segments() const;
+  void DeleteFiles();
+  int64_t spilled_bytes() const { return pending_shelf_.spilled_bytes() + encoded_shelf_.spilled_bytes(); }
+
+ private:
+  // The bucket and the partition, ordered as their columns are.
+  using Division = std::pair<std::optional<int64_t>, std::optional<int32_t>>;
+  struct File;
+  struct OpenFile {
+    std::shared_ptr<File> file;
+    int64_t rows = 0;
+    std::vector<ShelvedRows> pending;
+    int64_t pending_rows = 0;
+    int64_t pending_bytes = 0;
+  };
+
+  Division DivisionOf(const arrow::RecordBatch& batch, int64_t row) const;
+  void Append(const Division& division, ShelvedRows rows);
+  void PostRowGroup(OpenFile& open, bool last);
+  void Close(const Division& division);
+  Status EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index);
+  Status Write(File& file);
+  std::string PathOf(const Segment& segment) const;
+
+  const MergeJob& job_;
+  const Layout& layout_;
+  Crew& crew_;
+  const ExecutionContext& context_;
+  Shelf pending_shelf_;
+  Shelf encoded_shelf_;
+  std::map<Division, OpenFile> open_;
+  int64_t closed_files_ = 0;
+
+  std::mutex mutex_;  // Guards `written_` and every File.
+  std::map<std::pair<Division, int64_t>, Segment> written_;
+};
+
+}  // namespace tamp::merge_rollup

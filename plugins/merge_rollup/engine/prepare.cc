@@ -1,0 +1,117 @@
+#include "plugins/merge_rollup/engine/prepare.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/compute/exec.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "common/columnar/arrays.h"
+#include "common/columnar/arrow_status.h"
+#include "common/columnar/conform.h"
+#include "common/columnar/partitioner.h"
+#include "common/columnar/raw_vector.h"
+#include "common/columnar/time_column.h"
+
+namespace tamp::merge_rollup {
+namespace {
+
+using Times = std::shared_ptr<arrow::Int64Array>;
+
+// These values, null where `like` is.
+Result<Times> WithNullsOf(const arrow::Array& like, const RawVector<int64_t>& values) {
+  std::shared_ptr<arrow::Buffer> validity;
+  if (like.null_count() > 0) {
+    TAMP_ASSIGN(validity, FromArrow(arrow::internal::CopyBitmap(arrow::default_memory_pool(), like.null_bitmap_data(),
+                                                                like.offset(), like.length())));
+  }
+  return std::make_shared<arrow::Int64Array>(like.length(), values.buffer(), validity, like.null_count());
+}
+
+Result<Times> FloorTimes(const arrow::Int64Array& times, Millis period) {
+  const int64_t step = period.count();
+  const int64_t earliest = std::numeric_limits<int64_t>::min() / step * step;
+  const int64_t* in = times.raw_values();
+  const RawVector<int64_t> floors(times.length());
+  int64_t floor = 0;
+  for (size_t row = 0; row < floors.size(); ++row) {
+    // Neighbours mostly share their period, which saves the division.
+    if (in[row] < floor || static_cast<uint64_t>(in[row]) - floor >= static_cast<uint64_t>(step)) {
+      floor = FloorTo(std::max(in[row], earliest), step);
+    }
+    floors[row] = floor;
+  }
+  return WithNullsOf(times, floors);
+}
+
+Result<ArrayPtr> Coalesce(const ArrayPtr& preferred, const ArrayPtr& fallback) {
+  TAMP_ASSIGN(const arrow::Datum result, FromArrow(arrow::compute::CallFunction("coalesce", {preferred, fallback})));
+  return result.make_array();
+}
+
+}  // namespace
+
+Result<BatchPtr> RowPreparer::Prepare(const arrow::RecordBatch& batch) {
+  TAMP_CHECK(batch.num_columns() == layout_.stored_columns);
+  std::vector<ArrayPtr> columns = batch.columns();
+  for (size_t column = 0; column < table_.schema.fields.size(); ++column) {
+    const FieldSpec& field = table_.schema.fields[column];
+    if (std::ranges::count(settings_.erased_columns, field.name) == 0) continue;
+    TAMP_ASSIGN(ArrayPtr missing, MissingColumn(table_, field, batch.num_rows()));
+    TAMP_TRY(Replace(columns[column], std::move(missing)));
+  }
+  std::vector<ArrayPtr> division;
+  if (layout_.time_column) {
+    TAMP_ASSIGN(division.emplace_back(), PrepareTime(*layout_.time_column, columns));
+  }
+  if (layout_.partition_column) {
+    TAMP_ASSIGN(division.emplace_back(), Partitions(*batch.schema(), columns));
+  }
+  columns.insert(columns.end(), division.begin(), division.end());
+  return MakeBatch(std::move(columns));
+}
+
+Status RowPreparer::Replace(ArrayPtr& column, ArrayPtr replacement) {
+  if (!changed_values_) {
+    TAMP_ASSIGN(const ArrayPtr before, Densify(column));
+    TAMP_ASSIGN(const ArrayPtr after, Densify(replacement));
+    if (!before->Equals(after, arrow::EqualOptions().signed_zeros_equal(false))) changed_values_ = true;
+  }
+  column = std::move(replacement);
+  return {};
+}
+
+// Returns the start of each row's bucket.
+Result<ArrayPtr> RowPreparer::PrepareTime(int time_column, std::vector<ArrayPtr>& columns) {
+  const FieldSpec& field = table_.schema.fields[time_column];
+  TAMP_ASSIGN(Times times, ToEpochMs(columns[time_column], field));
+  for (const Metric& metric : layout_.metrics) {
+    if (!metric.time_column) continue;
+    TAMP_ASSIGN(columns[*metric.time_column], Coalesce(columns[*metric.time_column], times));
+  }
+  if (settings_.round_to) {
+    TAMP_ASSIGN(const Times floors, FloorTimes(*times, *settings_.round_to));
+    TAMP_ASSIGN(ArrayPtr rounded, FromEpochMs(floors, field));
+    // The format may be too coarse for the rounded time, and the bucket follows what is stored.
+    TAMP_ASSIGN(times, ToEpochMs(rounded, field));
+    TAMP_TRY(Replace(columns[time_column], std::move(rounded)));
+  }
+  TAMP_ASSIGN(Times buckets, settings_.bucket ? FloorTimes(*times, *settings_.bucket)
+                                              : WithNullsOf(*times, RawVector<int64_t>(times->length(), 0)));
+  return buckets;
+}
+
+Result<ArrayPtr> RowPreparer::Partitions(const arrow::Schema& names, const std::vector<ArrayPtr>& columns) const {
+  arrow::FieldVector fields;
+  for (int column = 0; column < names.num_fields(); ++column) {
+    fields.push_back(names.field(column)->WithType(columns[column]->type()));
+  }
+  const int64_t rows = columns.front()->length();
+  TAMP_ASSIGN(std::vector<int32_t> partitions,
+              PartitionRows(*arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, columns), table_));
+  return std::make_shared<arrow::Int32Array>(rows, arrow::Buffer::FromVector(std::move(partitions)));
+}
+
+}  // namespace tamp::merge_rollup
