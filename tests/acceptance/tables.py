@@ -122,7 +122,7 @@ def assert_same_rows(files, query, inputs):
         db.execute("SET TimeZone = 'UTC'")
         db.register("inputs", inputs)
         db.execute(f"CREATE TABLE expected AS {query}")
-        assert db.sql("SELECT count(*) FROM expected").fetchone()[0] > 0
+        assert db.sql("SELECT count(*) > 0 FROM expected").fetchall() == [(True,)]
         stored = db.read_parquet([str(file) for file in files], union_by_name=True)
         columns = db.table("expected").columns
         assert {name for name in stored.columns if not name.startswith("__tamp_")} == set(columns)

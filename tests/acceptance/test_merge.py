@@ -65,7 +65,7 @@ def test_dedup_keeps_one_of_each_row(new_table):
     table = new_table(level(merge_type="dedup"))
     rows = events(days_ago(3))
     table.load(rows + rows[:5])
-    table.load(rows[20:] + [rows[0] | {"clicks": -1}], "csv")
+    table.load([*rows[20:], rows[0] | {"clicks": -1}], "csv")
     table.merge()
     table.assert_holds("SELECT DISTINCT * FROM inputs")
 
