@@ -57,6 +57,8 @@ ProgressBar::ProgressBar() : state_(std::make_unique<State>()) {}
 
 ProgressBar::~ProgressBar() { Clear(); }
 
+bool ProgressBar::enabled() const { return state_->enabled; }
+
 void ProgressBar::Update(std::string_view label, int64_t done, int64_t total) {
   if (!state_->enabled) return;
   const std::scoped_lock lock(state_->mutex);

@@ -13,6 +13,8 @@ class ProgressBar {
   ProgressBar();
   ~ProgressBar();
 
+  // False where nothing would be drawn, so that costly figures need not be gathered.
+  bool enabled() const;
   // Cheap to call often. `total` is 0 where it is not known.
   void Update(std::string_view label, int64_t done, int64_t total);
   // Erases the line, so that something else can be printed. The next Update draws it again.

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cli/api_client.h"
+#include "cli/command.h"
+
+namespace tamp::cli {
+
+using ClientRun = Status (*)(const ApiClient& api, const Arguments& arguments);
+
+// Gives `command` the flags --controller and --json, and has it call `run`.
+Command ClientCommand(Command command, ClientRun run);
+
+// Prints `json` under --json, and `text` otherwise.
+void Show(const Arguments& arguments, const Json& json, std::string_view text);
+
+void AddTableCommands(std::vector<Command>& commands);
+void AddLoadCommand(std::vector<Command>& commands);
+void AddTaskCommands(std::vector<Command>& commands);
+
+}  // namespace tamp::cli

@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "cli/client_commands.h"
+#include "cli/loader.h"
+#include "cli/output.h"
+#include "common/base/json.h"
+
+namespace tamp::cli {
+namespace {
+
+constexpr std::string_view kReaderPrefix = "recordReader.prop.";
+
+struct StateName {
+  LoadState state;
+  const char* json;
+  const char* heading;
+};
+constexpr std::array<StateName, 3> kStateNames{{
+    {LoadState::kLoaded, "LOADED", "Loaded"},
+    {LoadState::kUnknown, "UNKNOWN", "Perhaps loaded (look at 'tamp table segments' before loading again)"},
+    {LoadState::kNotLoaded, "NOT_LOADED", "Not loaded"},
+}};
+
+std::atomic<bool> interrupted = false;
+
+// The first signal ends the load with a report of what was loaded. A second ends the program.
+void StopOnSignals() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = SA_RESTART | SA_RESETHAND;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+Result<StringMap> BatchConfig(const Arguments& arguments) {
+  StringMap config;
+  if (const std::optional<std::string> format = arguments.Find("format")) config["inputFormat"] = *format;
+  if (const std::optional<std::string> text = arguments.Find("reader-options")) {
+    TAMP_ASSIGN(const Json object, ParseJsonObject(*text).In(arguments.Describe("reader-options")));
+    TAMP_ASSIGN(const StringMap options, ToStringMap(object).In(arguments.Describe("reader-options")));
+    for (const auto& [key, value] : options) {
+      config[key.starts_with(kReaderPrefix) ? key : std::string(kReaderPrefix) + key] = value;
+    }
+  }
+  return config;
+}
+
+Result<LoadOptions> ReadOptions(const Arguments& arguments) {
+  LoadOptions options;
+  TAMP_ASSIGN(options.batch_config, BatchConfig(arguments));
+  TAMP_ASSIGN(options.parallel, arguments.Integer("parallel", 1, 64));
+  TAMP_ASSIGN(options.retries, arguments.Integer("retries", 0, 1000));
+  TAMP_ASSIGN(options.timeout, arguments.Period("timeout"));
+  if (options.timeout <= Millis(0)) return Invalid("{} must be longer than 0s", arguments.Describe("timeout"));
+  return options;
+}
+
+int64_t TotalRows(const LoadOutcome& outcome) {
+  int64_t rows = 0;
+  for (const FileOutcome& file : outcome.files) rows += file.rows;
+  return rows;
+}
+
+int64_t CountLoaded(const LoadOutcome& outcome) {
+  return std::ranges::count(outcome.files, LoadState::kLoaded, &FileOutcome::state);
+}
+
+bool IsComplete(const LoadOutcome& outcome) { return CountLoaded(outcome) == std::ssize(outcome.files); }
+
+Json ToJson(const std::string& table, const LoadOutcome& outcome) {
+  Json report;
+  report["table"] = table;
+  report["rows"] = TotalRows(outcome);
+  report["warnings"] = outcome.warnings;
+  for (const FileOutcome& file : outcome.files) {
+    Json& entry = report["files"].emplace_back();
+    entry["path"] = file.path;
+    entry["state"] = std::ranges::find(kStateNames, file.state, &StateName::state)->json;
+    entry["rows"] = file.rows;
+    entry["segments"] = file.segments;
+    if (!file.error.ok()) entry["error"] = file.error.message();
+  }
+  return report;
+}
+
+std::string ToText(const std::string& table, const LoadOutcome& outcome) {
+  const std::string rows = Counted(TotalRows(outcome), "row");
+  const std::string files = Counted(std::ssize(outcome.files), "file");
+  if (IsComplete(outcome)) return fmt::format("Loaded {} from {} into {}.\n", rows, files, Printable(table));
+  std::string text;
+  for (const StateName& name : kStateNames) {
+    std::string paths;
+    for (const FileOutcome& file : outcome.files) {
+      if (file.state == name.state) paths += fmt::format("  {}\n", Printable(file.path));
+    }
+    if (!paths.empty()) text += fmt::format("{}:\n{}", name.heading, paths);
+  }
+  return text + fmt::format("Loaded {} from {} of {} into {}.\n", rows, WithCommas(CountLoaded(outcome)), files,
+                            Printable(table));
+}
+
+Status Verdict(const LoadOutcome& outcome) {
+  if (IsComplete(outcome)) return {};
+  std::vector<std::string> errors;
+  for (const FileOutcome& file : outcome.files) {
+    if (!file.error.ok()) errors.push_back(Printable(file.error.In("cannot load " + Quoted(file.path)).message()));
+  }
+  return errors.empty() ? Cancelled("interrupted") : Invalid("{}", Join(errors, "\n"));
+}
+
+Status Load(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(LoadOptions options, ReadOptions(arguments));
+  TAMP_ASSIGN(options.table, api.ResolveTable(arguments.operands[0]));
+  TAMP_ASSIGN(const FoundFiles found, FindFiles({arguments.operands.begin() + 1, arguments.operands.end()}));
+  for (const std::string& warning : found.warnings) Warn(warning);
+
+  StopOnSignals();
+  LoadOutcome outcome = LoadFiles(api, found.files, options, interrupted);
+  outcome.warnings.insert(outcome.warnings.begin(), found.warnings.begin(), found.warnings.end());
+  Show(arguments, ToJson(options.table, outcome), ToText(options.table, outcome));
+  return Verdict(outcome);
+}
+
+}  // namespace
+
+void AddLoadCommand(std::vector<Command>& commands) {
+  std::vector<Flag> flags = {
+      {.name = "format", .value_name = "NAME", .help = "parquet or csv. Without it, each file's format is detected"},
+      {.name = "reader-options", .value_name = "JSON", .help = R"(How to read the files, such as '{"delimiter":";"}')"},
+      {.name = "parallel",
+       .value_name = "N",
+       .help = "Files to load at once. With more than one they may commit out of order",
+       .fallback = "1"},
+      {.name = "retries",
+       .value_name = "N",
+       .help = "Further tries for a file while the controller is unavailable",
+       .fallback = "6"},
+      {.name = "timeout", .value_name = "PERIOD", .help = "How long to wait for one file's answer", .fallback = "1h"},
+  };
+  commands.push_back(ClientCommand(
+      {.name = "load",
+       .summary = "Load Parquet or CSV files into a table. Each file loads whole or not at all. A folder stands for "
+                  "the files under it, but for names that start with . or _, and - is standard input.",
+       .operands = "TABLE FILE...",
+       .min_operands = 2,
+       .max_operands = kAnyNumber,
+       .flags = std::move(flags)},
+      Load));
+}
+
+}  // namespace tamp::cli

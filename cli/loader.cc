@@ -1,0 +1,158 @@
+#include "cli/loader.h"
+
+#include <algorithm>
+#include <functional>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "cli/reports.h"
+#include "common/base/ids.h"
+#include "common/base/json.h"
+
+namespace tamp::cli {
+namespace {
+
+constexpr Millis kMaxBackoff = std::chrono::seconds(8);
+
+// Reports each read to `on_read`, which may break the upload off.
+class WatchedSource : public http::ByteSource {
+ public:
+  WatchedSource(FileSource file, std::function<Status(size_t)> on_read)
+      : file_(std::move(file)), on_read_(std::move(on_read)) {}
+
+  Result<size_t> Read(std::span<char> into) override {
+    TAMP_ASSIGN(const size_t count, file_.Read(into));
+    TAMP_TRY(on_read_(count));
+    position_ += count;
+    ended_ = count == 0 || position_ == size();
+    return count;
+  }
+  std::optional<uint64_t> size() const override { return file_.size(); }
+
+  uint64_t position() const { return position_; }
+  bool ended() const { return ended_; }
+
+ private:
+  FileSource file_;
+  std::function<Status(size_t)> on_read_;
+  uint64_t position_ = 0;
+  bool ended_ = false;
+};
+
+class Loader {
+ public:
+  Loader(const ApiClient& api, const std::vector<LocalFile>& files, const LoadOptions& options,
+         const std::atomic<bool>& stop)
+      : api_(api), files_(files), options_(options), stop_(stop) {
+    path_ = "/ingestFromFile?tableNameWithType=" + PercentEncode(options.table);
+    if (!options.batch_config.empty()) path_ += "&batchConfigMapStr=" + PercentEncode(DumpJson(options.batch_config));
+    for (const LocalFile& file : files) {
+      outcome_.files.push_back({.path = file.path});
+      total_bytes_ += static_cast<int64_t>(file.bytes.value_or(0));
+    }
+  }
+
+  LoadOutcome Run() && {
+    {
+      std::vector<std::jthread> others;
+      for (size_t i = 1; i < std::min(options_.parallel, files_.size()); ++i) others.emplace_back([this] { Work(); });
+      Work();
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  void Work() {
+    while (!failed_ && !stop_) {
+      const size_t index = next_++;
+      if (index >= files_.size()) return;
+      FileOutcome& outcome = outcome_.files[index];
+      outcome.error = LoadWithRetries(files_[index], outcome);
+      if (!outcome.error.ok()) failed_ = true;
+    }
+  }
+
+  Status LoadWithRetries(const LocalFile& file, FileOutcome& outcome) {
+    const std::string key = fmt::format("{}-{}", run_id_, &file - files_.data());
+    Millis backoff = options_.first_backoff;
+    for (int64_t retries_left = file.bytes ? options_.retries : 0;; --retries_left) {
+      Status status = Upload(file, key, outcome);
+      if (status.code() != Code::kUnavailable || retries_left == 0 || stop_) return status;
+      WarnOnce(status.message() + "; trying again");
+      std::this_thread::sleep_for(backoff);
+      backoff = std::min(backoff * 2, kMaxBackoff);
+    }
+  }
+
+  Status Upload(const LocalFile& file, const std::string& key, FileOutcome& outcome) {
+    TAMP_ASSIGN(FileSource opened, FileSource::Open(file.path));
+    WatchedSource body(std::move(opened), [this](size_t count) {
+      Advance(static_cast<int64_t>(count));
+      return stop_ ? Cancelled("interrupted") : Status();
+    });
+    const std::string name = file.path.substr(file.path.rfind('/') + 1);
+    const StringMap headers = {{"Idempotency-Key", key},
+                               {"Content-Type", "application/octet-stream"},
+                               {"Content-Disposition", "attachment; filename*=UTF-8''" + PercentEncode(name)}};
+    const Result<Json> reply =
+        api_.Send(path_, {.method = "POST", .headers = headers, .body = &body, .timeout = options_.timeout});
+    if (!reply.ok()) {
+      Advance(-static_cast<int64_t>(body.position()));
+      if (reply.status().code() == Code::kUnavailable && body.ended()) outcome.state = LoadState::kUnknown;
+      return reply.status();
+    }
+    outcome.state = LoadState::kLoaded;
+    outcome.rows = NumberField(*reply, "rows");
+    outcome.segments = TextListField(*reply, "segments");
+    for (const std::string& warning : TextListField(*reply, "warnings")) WarnOnce(warning);
+    ++loaded_;
+    Advance(0);
+    return {};
+  }
+
+  void Advance(int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    sent_bytes_ += bytes;
+    const std::string label = fmt::format("{} sent, {} of {} loaded", FormatSize(sent_bytes_), WithCommas(loaded_),
+                                          Counted(static_cast<int64_t>(files_.size()), "file"));
+    bar_.Update(label, std::min(sent_bytes_, total_bytes_), total_bytes_);
+  }
+
+  void WarnOnce(const std::string& warning) {
+    const std::scoped_lock lock(mutex_);
+    if (!warned_.insert(warning).second) return;
+    outcome_.warnings.push_back(warning);
+    bar_.Clear();
+    Warn(warning);
+  }
+
+  const ApiClient& api_;
+  const std::vector<LocalFile>& files_;
+  const LoadOptions& options_;
+  const std::atomic<bool>& stop_;
+  const std::string run_id_ = IdSource::FromEntropy().Uuid();
+  std::string path_;
+  int64_t total_bytes_ = 0;
+
+  std::atomic<size_t> next_ = 0;
+  std::atomic<int64_t> loaded_ = 0;
+  std::atomic<bool> failed_ = false;
+
+  std::mutex mutex_;
+  LoadOutcome outcome_;  // An entry of `files` belongs to the thread that took its index.
+  std::set<std::string> warned_;
+  int64_t sent_bytes_ = 0;
+  ProgressBar bar_;
+};
+
+}  // namespace
+
+LoadOutcome LoadFiles(const ApiClient& api, const std::vector<LocalFile>& files, const LoadOptions& options,
+                      const std::atomic<bool>& stop) {
+  return Loader(api, files, options, stop).Run();
+}
+
+}  // namespace tamp::cli

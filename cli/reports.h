@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/json_fwd.h"
+
+// The controller's replies as text for people. Nothing here does I/O, and a reply that lacks a field is no error.
+namespace tamp::cli {
+
+// Null, empty or 0 where `object` has no such field.
+const Json& Field(const Json& object, const char* key);
+std::string TextField(const Json& object, const char* key);
+int64_t NumberField(const Json& object, const char* key);
+std::vector<std::string> TextListField(const Json& object, const char* key);
+
+// {name, version, location, segments, rows, bytes, startTimeMs, endTimeMs}, from a table's snapshot.
+Json SummarizeTable(const std::string& name, const Json& snapshot);
+
+std::string FormatTableList(const Json& summaries);
+// `details` is a summary with the table's `schema` and `tableConfig`.
+std::string FormatTableDetails(const Json& details);
+std::string FormatSegments(const Json& segments);
+
+// A `task` is the reply of its debug route, with its `name` added.
+std::string FormatTaskList(const Json& tasks);
+std::string FormatTaskDetails(const Json& task);
+// "3 completed, 1 running"
+std::string FormatSubtaskCounts(const Json& task);
+bool HasEnded(const Json& task);
+// Why an ended task failed; empty if it did not.
+std::string FailureOf(const Json& task);
+// How many subtasks' worth of work is done. `progress` maps running subtasks to their progress entries.
+double SubtasksDone(const Json& task, const Json& progress);
+
+// Long lists of segments are cut short unless `whole`.
+std::string FormatPlan(const Json& plan, bool whole);
+
+}  // namespace tamp::cli

@@ -1,0 +1,256 @@
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "cli/client_commands.h"
+#include "cli/output.h"
+#include "cli/progress_bar.h"
+#include "cli/reports.h"
+#include "common/base/json.h"
+
+namespace tamp::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Long enough for another controller to take over.
+constexpr auto kOutageTolerance = std::chrono::seconds(60);
+constexpr auto kSlowStart = std::chrono::seconds(10);
+constexpr Millis kFirstPoll(10);
+constexpr Millis kSlowestPoll(500);
+
+// What a command is limited to. Empty means all.
+struct Scope {
+  std::string task_type;
+  std::string table;
+};
+
+Result<Scope> ReadScope(const ApiClient& api, const Arguments& arguments) {
+  Scope scope;
+  if (!arguments.operands.empty()) scope.task_type = arguments.operands[0];
+  if (const std::optional<std::string> table = arguments.Find("table")) {
+    TAMP_ASSIGN(scope.table, api.ResolveTable(*table));
+  }
+  return scope;
+}
+
+struct Scheduled {
+  std::vector<std::string> tasks;
+  std::vector<std::string> errors;
+};
+
+Result<Scheduled> ScheduleTasks(const ApiClient& api, const Scope& scope) {
+  std::vector<std::string> query;
+  if (!scope.task_type.empty()) query.push_back("taskType=" + PercentEncode(scope.task_type));
+  if (!scope.table.empty()) query.push_back("tableName=" + PercentEncode(scope.table));
+  TAMP_ASSIGN(const Json reply, api.Post("/tasks/schedule?" + Join(query, "&")));
+  TAMP_ASSIGN(const StringMap by_type, ToStringMap(reply));
+  Scheduled scheduled;
+  for (const auto& [key, value] : by_type) {
+    if (key != "generationErrors" && key != "schedulingErrors") {
+      std::ranges::move(SplitCommaList(value), std::back_inserter(scheduled.tasks));
+    } else if (!value.empty()) {
+      scheduled.errors.push_back(value);
+    }
+  }
+  if (!scope.task_type.empty() && !by_type.contains(scope.task_type) && scheduled.errors.empty()) {
+    return Invalid("{} is not in the task.taskTypeConfigsMap of {}", Quoted(scope.task_type),
+                   scope.table.empty() ? "any table" : scope.table);
+  }
+  return scheduled;
+}
+
+Status ErrorsAsStatus(const std::vector<std::string>& errors) {
+  return errors.empty() ? Status() : Invalid("{}", Join(errors, "\n"));
+}
+
+std::string NothingScheduled(const Scope& scope) {
+  return fmt::format("Nothing to schedule. 'tamp plan {}' says why.\n",
+                     scope.table.empty() ? "TABLE" : Printable(scope.table));
+}
+
+Result<Json> FetchTask(const ApiClient& api, const std::string& name, bool with_completed_subtasks) {
+  TAMP_ASSIGN(Json task, api.Get(fmt::format("/tasks/task/{}/debug?verbosity={:d}", PercentEncode(name),
+                                             with_completed_subtasks)));
+  if (!task.is_object()) return NotFound("task {} does not exist", Quoted(name));
+  task["name"] = name;
+  return task;
+}
+
+void DrawProgress(const ApiClient& api, const Json& task, ProgressBar& bar, double& most_done) {
+  if (!bar.enabled()) return;
+  const std::string name = TextField(task, "name");
+  const Result<Json> progress =
+      api.Send(fmt::format("/tasks/subtask/{}/progress", PercentEncode(name)), {.timeout = std::chrono::seconds(2)});
+  // A subtask counts each of its stages from 0, and a bar should not go back.
+  most_done = std::max(most_done, SubtasksDone(task, progress.ok() ? *progress : Json()));
+  constexpr int64_t kSteps = 1000;
+  bar.Update("Subtasks: " + FormatSubtaskCounts(task), static_cast<int64_t>(most_done * kSteps),
+             NumberField(Field(task, "subtaskCount"), "total") * kSteps);
+}
+
+bool HasBegun(const Json& task) {
+  const Json& counts = Field(task, "subtaskCount");
+  return NumberField(counts, "waiting") < NumberField(counts, "total");
+}
+
+// The task as it ended.
+Result<Json> AwaitTask(const ApiClient& api, const std::string& name, Clock::time_point deadline) {
+  ProgressBar bar;
+  double most_done = 0;
+  Clock::time_point answered_at = Clock::now();
+  Clock::time_point warn_at = answered_at + kSlowStart;
+  for (Millis pause = kFirstPoll;; pause = std::min(pause * 5 / 4, kSlowestPoll)) {
+    Result<Json> task = FetchTask(api, name, false);
+    const Clock::time_point now = Clock::now();
+    if (task.ok()) {
+      if (HasEnded(*task)) return task;
+      answered_at = now;
+      if (HasBegun(*task)) warn_at = Clock::time_point::max();
+      DrawProgress(api, *task, bar, most_done);
+    } else if (task.status().code() != Code::kUnavailable || now - answered_at > kOutageTolerance) {
+      return task.status().In("cannot follow " + name);
+    }
+    if (now >= deadline) return Cancelled("--timeout has passed, and {} has not ended. It carries on.", name);
+    if (now >= warn_at) {
+      bar.Clear();
+      Warn(name + " is still waiting for a minion with a free slot");
+      warn_at = Clock::time_point::max();
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+Result<Clock::time_point> ReadDeadline(const Arguments& arguments) {
+  if (!arguments.Find("timeout")) return Clock::time_point::max();
+  TAMP_ASSIGN(const Millis timeout, arguments.Period("timeout"));
+  if (timeout <= Millis(0)) return Invalid("{} must be longer than 0s", arguments.Describe("timeout"));
+  return Clock::now() + std::min<Millis>(timeout, std::chrono::years(100));
+}
+
+// Schedules once and waits, adding to `ended` and `errors`.
+Status RunRound(const ApiClient& api, const Scope& scope, Clock::time_point deadline, bool print, Json& ended,
+                std::vector<std::string>& errors) {
+  TAMP_ASSIGN(const Scheduled scheduled, ScheduleTasks(api, scope));
+  errors.insert(errors.end(), scheduled.errors.begin(), scheduled.errors.end());
+  for (const std::string& name : scheduled.tasks) {
+    TAMP_ASSIGN(const Json task, AwaitTask(api, name, deadline));
+    if (print) Print(fmt::format("{}: {}\n", Printable(name), FormatSubtaskCounts(task)));
+    if (std::string failure = FailureOf(task); !failure.empty()) errors.push_back(std::move(failure));
+    ended.push_back(task);
+  }
+  return {};
+}
+
+Status Run(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(const Clock::time_point deadline, ReadDeadline(arguments));
+  TAMP_ASSIGN(const Scope scope, ReadScope(api, arguments));
+  Json ended = Json::array();
+  std::vector<std::string> errors;
+  for (bool again = true; again;) {
+    const size_t before = ended.size();
+    const Status round = RunRound(api, scope, deadline, !arguments.Switch("json"), ended, errors);
+    if (!round.ok()) errors.push_back(round.message());
+    again = arguments.Switch("repeat") && errors.empty() && ended.size() > before;
+  }
+  Show(arguments, {{"tasks", ended}, {"errors", errors}},
+       ended.empty() && errors.empty() ? NothingScheduled(scope) : "");
+  return ErrorsAsStatus(errors);
+}
+
+Status Schedule(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(const Scope scope, ReadScope(api, arguments));
+  TAMP_ASSIGN(const Scheduled scheduled, ScheduleTasks(api, scope));
+  Json tasks = Json::array();
+  std::string text = scheduled.tasks.empty() && scheduled.errors.empty() ? NothingScheduled(scope) : "";
+  for (const std::string& name : scheduled.tasks) {
+    tasks.emplace_back()["name"] = name;
+    text += fmt::format("Scheduled {}\n", Printable(name));
+  }
+  Show(arguments, {{"tasks", tasks}, {"errors", scheduled.errors}}, text);
+  return ErrorsAsStatus(scheduled.errors);
+}
+
+// A scheduled task's name ends in the millisecond of its making, which is finer than its `startTime`.
+std::string AgeKey(const Json& task) {
+  const std::string name = TextField(task, "name");
+  return TextField(task, "startTime") + name.substr(name.rfind('_') + 1) + name;
+}
+
+Status List(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(const Scope scope, ReadScope(api, arguments));
+  Json types = Json::array({scope.task_type});
+  if (scope.task_type.empty()) {
+    TAMP_ASSIGN(types, api.Get("/tasks/tasktypes"));
+  }
+  std::map<std::string, Json> by_age;
+  for (const Json& type : types) {
+    const std::string table = scope.table.empty() ? "" : "/" + PercentEncode(scope.table);
+    TAMP_ASSIGN(const Json named,
+                api.Get(fmt::format("/tasks/{}{}/debug", PercentEncode(ScalarText(type).value_or("")), table)));
+    for (const auto& entry : named.items()) {
+      Json task = entry.value();
+      task["name"] = entry.key();
+      by_age[AgeKey(task)] = task;
+    }
+  }
+  Json tasks = Json::array();
+  for (auto& entry : by_age) tasks.push_back(std::move(entry.second));
+  Show(arguments, tasks, FormatTaskList(tasks));
+  return {};
+}
+
+Status Describe(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(const Json task, FetchTask(api, arguments.operands[0], true));
+  Show(arguments, task, FormatTaskDetails(task));
+  return {};
+}
+
+Status Plan(const ApiClient& api, const Arguments& arguments) {
+  TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
+  const std::optional<std::string> type = arguments.Find("task-type");
+  TAMP_ASSIGN(const Json plan, api.Get(fmt::format("/tables/{}/plan{}", PercentEncode(table),
+                                                   type ? "?taskType=" + PercentEncode(*type) : "")));
+  Show(arguments, plan, FormatPlan(plan, arguments.Switch("all")));
+  return {};
+}
+
+Command Scoped(std::string name, std::string summary, ClientRun run, std::vector<Flag> flags = {}) {
+  flags.insert(flags.begin(), Flag{.name = "table", .value_name = "TABLE", .help = "Only this table"});
+  return ClientCommand({.name = std::move(name),
+                        .summary = std::move(summary),
+                        .operands = "[TYPE]",
+                        .max_operands = 1,
+                        .flags = std::move(flags)},
+                       run);
+}
+
+}  // namespace
+
+void AddTaskCommands(std::vector<Command>& commands) {
+  commands.push_back(
+      Scoped("task run", "Schedule tasks and wait for them. TYPE is one task type, such as MergeRollupTask.", Run,
+             {{.name = "repeat", .help = "Schedule again after each round, until there is nothing left to do"},
+              {.name = "timeout",
+               .value_name = "PERIOD",
+               .help = "Stop waiting, and fail, after this long. Tasks carry on"}}));
+  commands.push_back(Scoped("task schedule", "Schedule tasks without waiting for them", Schedule));
+  commands.push_back(Scoped("task list", "List tasks, oldest first", List));
+  commands.push_back(ClientCommand({.name = "task status",
+                                    .summary = "Show a task and its subtasks",
+                                    .operands = "TASK",
+                                    .min_operands = 1,
+                                    .max_operands = 1},
+                                   Describe));
+  commands.push_back(
+      ClientCommand({.name = "plan",
+                     .summary = "Show what would be scheduled for a table, and why the rest would not",
+                     .operands = "TABLE",
+                     .min_operands = 1,
+                     .max_operands = 1,
+                     .flags = {{.name = "task-type", .value_name = "TYPE", .help = "Only this task type"},
+                               {.name = "all", .help = "List every segment"}}},
+                    Plan));
+}
+
+}  // namespace tamp::cli
