@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -28,7 +30,11 @@ std::atomic<bool> interrupted = false;
 // The first signal ends the load with a report of what was loaded. A second ends the program.
 void StopOnSignals() {
   struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_handler = [](int /*signal*/) {
+    interrupted = true;
+    constexpr std::string_view kNotice = "\ntamp: stopping once the files that were sent have their answers\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNotice.data(), kNotice.size());
+  };
   action.sa_flags = SA_RESTART | SA_RESETHAND;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }

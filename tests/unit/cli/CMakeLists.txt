@@ -1,0 +1,1 @@
+tamp_test(cli tamp_cli)
