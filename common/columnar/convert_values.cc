@@ -54,7 +54,7 @@ Result<ArrayPtr> ParseEach(const arrow::Array& values, const TypePtr& type, BadV
 }
 
 Result<std::string_view> CheckText(std::string_view text) {
-  if (!IsUtf8(text)) return Invalid("is not valid UTF-8");
+  if (!IsUtf8(text)) return Invalid("is not valid UTF-8 (for CSV, recordReader.prop.encoding names another encoding)");
   return text;
 }
 

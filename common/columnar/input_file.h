@@ -28,6 +28,8 @@ class InputReader : public BatchReader {
   virtual int64_t dropped_rows() const = 0;
   // What was ignored or assumed, in a few lines.
   virtual std::vector<std::string> warnings() const = 0;
+  // How much of the file has been read, from 0 to 1.
+  virtual double fraction_read() const = 0;
 };
 
 Result<std::unique_ptr<InputReader>> OpenInputFile(InputFile input, DefinitionPtr table);

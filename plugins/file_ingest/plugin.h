@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "common/plugin/plugin.h"
+
+// Turns an uploaded Parquet or CSV file into one segment, or into one for each partition that its rows fall in.
+namespace tamp::file_ingest {
+
+inline constexpr const char* kTaskType = "FileIngestTask";
+
+std::shared_ptr<const TaskPlugin> MakePlugin();
+
+}  // namespace tamp::file_ingest
