@@ -4,7 +4,6 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "common/base/log.h"
@@ -39,19 +38,6 @@ void SortDistinct(std::vector<int64_t>& rows) {
 void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more) {
   if (!more) return;
   range = range ? TimeRange{std::min(range->start, more->start), std::max(range->end, more->end)} : more;
-}
-
-// The rows are of one division, so either all have a time or none has.
-Result<std::optional<TimeRange>> TimeRangeOf(const ArrayPtr& column, const FieldSpec& field) {
-  if (column->null_count() > 0) return std::optional<TimeRange>();
-  TAMP_ASSIGN(const auto times, ToEpochMs(column, field));
-  int64_t start = std::numeric_limits<int64_t>::max();
-  int64_t end = std::numeric_limits<int64_t>::min();
-  for (const int64_t time : std::span(times->raw_values(), times->length())) {
-    start = std::min(start, time);
-    end = std::max(end, time);
-  }
-  return std::optional(TimeRange{FromEpochMs(start), FromEpochMs(end)});
 }
 
 // A shelf holds batches, so an encoded row group goes there as a column of bytes.
@@ -169,9 +155,9 @@ Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_
   for (const ShelvedRows& rows : pending) {
     TAMP_ASSIGN(batches.emplace_back(), rows.Load());
     if (!layout_.time_column) continue;
-    TAMP_ASSIGN(const auto range,
-                TimeRangeOf(batches.back()->column(*layout_.time_column), schema.fields[*layout_.time_column]));
-    Widen(time, range);
+    TAMP_ASSIGN(const auto times,
+                ToEpochMs(batches.back()->column(*layout_.time_column), schema.fields[*layout_.time_column]));
+    Widen(time, RangeOf(*times));
   }
   // From here on the rows count as this thread's working memory.
   pending.clear();

@@ -1,0 +1,188 @@
+"""Generates a benchmark table: segments/*.parquet, schema.json and table.json.
+
+Scale 1 is 10M rows in 200 segments. The same name, scale and seed give the same files
+(for given numpy and pyarrow versions).
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Json = dict[str, Any]
+
+ROWS = 10_000_000
+SEGMENTS = 200
+ZSTD_LEVEL = 1
+MAX_ROWS_PER_SEGMENT = 5_000_000
+DAY_START_MS = 1_705_276_800_000  # 2024-01-15T00:00:00Z
+DAY_MS = 86_400_000
+
+# Column -> (cardinality, label format). `ad_slot` is the integer dimension.
+AD_STRINGS = {
+    "device": (5, "device-{}"),
+    "country": (50, "C{:02d}"),
+    "campaign": (200, "campaign-{:04d}"),
+    "site": (20_000, "site-{:05d}.example"),
+}
+AD_SLOTS = 16
+PINOT_TYPES = {
+    pa.string(): "STRING",
+    pa.int32(): "INT",
+    pa.int64(): "LONG",
+    pa.float64(): "DOUBLE",
+}
+
+
+def zipf(rng: Generator, cardinality: int, size: int, exponent: float = 1.0) -> Ints:
+    """Draw ranks in [0, cardinality) with P(rank) proportional to (rank + 1) ** -exponent."""
+    cdf = np.cumsum(np.arange(1, cardinality + 1, dtype=np.float64) ** -exponent)
+    return np.searchsorted(cdf, rng.random(size) * cdf[-1])
+
+
+def labels(cardinality: int, pattern: str) -> pa.Array:
+    return pa.array([pattern.format(i) for i in range(cardinality)])
+
+
+def hex_strings(raw: bytes, count: int) -> pa.Array:
+    """Cut `raw` into `count` equal parts and return each as a hex string."""
+    text = raw.hex().encode()
+    return pa.array(np.frombuffer(text, f"S{len(text) // count}")).cast(pa.string())
+
+
+def stream_times(rng: Generator, part: slice, rows: int) -> Ints:
+    """Event times of one stretch of a day-long stream, each up to a minute late."""
+    arrival = np.arange(part.start, part.stop) * DAY_MS // rows
+    return DAY_START_MS + np.maximum(arrival - rng.integers(0, 60_000, len(arrival)), 0)
+
+
+def ad_codes(rng: Generator, size: int) -> dict[str, Ints]:
+    codes = {name: zipf(rng, count, size) for name, (count, _) in AD_STRINGS.items()}
+    return codes | {"ad_slot": zipf(rng, AD_SLOTS, size)}
+
+
+def ad_table(rng: Generator, ts: Ints, codes: dict[str, Ints], names: Json) -> pa.Table:
+    impressions = rng.geometric(0.2, len(ts))
+    return pa.table(
+        {
+            "ts": ts,
+            **{column: names[column].take(codes[column]) for column in AD_STRINGS},
+            "ad_slot": codes["ad_slot"].astype(np.int32),
+            "impressions": impressions,
+            "clicks": rng.binomial(impressions, 0.03),
+            "bid": rng.lognormal(0.0, 1.0, len(ts)).round(4),
+        }
+    )
+
+
+def concat(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """Time-ordered ad events with independent dimensions and a random 128-bit id."""
+    names = {column: labels(*spec) for column, spec in AD_STRINGS.items()}
+    for part in parts:
+        ts = stream_times(rng, part, parts[-1].stop)
+        table = ad_table(rng, ts, ad_codes(rng, len(ts)), names)
+        yield table.add_column(6, "event_id", hex_strings(rng.bytes(16 * len(ts)), len(ts)))
+
+
+def rollup(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """Time-ordered ad events drawn from a small pool of dimension combinations."""
+    names = {column: labels(*spec) for column, spec in AD_STRINGS.items()}
+    pool_size = max(1, parts[-1].stop // 300)
+    pool = ad_codes(rng, pool_size)
+    pool["site"] = np.arange(pool_size) % AD_STRINGS["site"][0]
+    for part in parts:
+        ts = stream_times(rng, part, parts[-1].stop)
+        picks = zipf(rng, pool_size, len(ts), exponent=0.9)
+        yield ad_table(rng, ts, {column: codes[picks] for column, codes in pool.items()}, names)
+
+
+def rollup_wide(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """A large pool, and every segment spans the whole day: no group is final until the end."""
+    names = {column: labels(*spec) for column, spec in AD_STRINGS.items()}
+    pool_size = max(1, parts[-1].stop // 10)
+    pool = ad_codes(rng, pool_size)
+    for part in parts:
+        ts = DAY_START_MS + rng.integers(0, DAY_MS, part.stop - part.start)
+        picks = rng.integers(0, pool_size, len(ts))
+        yield ad_table(rng, ts, {column: codes[picks] for column, codes in pool.items()}, names)
+
+
+def merge_config(merge_type: str) -> Json:
+    task = {
+        "1day.mergeType": merge_type,
+        "1day.bucketTimePeriod": "1d",
+        "1day.bufferTimePeriod": "1d",
+        "1day.maxNumRecordsPerSegment": str(MAX_ROWS_PER_SEGMENT),
+        "1day.maxNumRecordsPerTask": "100000000",
+    }
+    if merge_type == "rollup":
+        task |= {
+            "1day.roundBucketTimePeriod": "1h",
+            "impressions.aggregationType": "sum",
+            "clicks.aggregationType": "sum",
+            "bid.aggregationType": "max",
+        }
+    return {"tableType": "OFFLINE", "task": {"taskTypeConfigsMap": {"MergeRollupTask": task}}}
+
+
+@dataclass(frozen=True)
+class Workload:
+    table: str
+    segments: Callable[[Generator, list[slice]], Iterator[pa.Table]]
+    config: Json
+    metrics: tuple[str, ...] = ("impressions", "clicks", "bid")
+
+
+WORKLOADS = {
+    "concat": Workload("adEvents", concat, merge_config("concat")),
+    "rollup": Workload("adRollup", rollup, merge_config("rollup")),
+    "rollup-wide": Workload("adRollupWide", rollup_wide, merge_config("rollup")),
+}
+
+
+def pinot_schema(workload: Workload, schema: pa.Schema) -> Json:
+    specs = {field.name: {"name": field.name, "dataType": PINOT_TYPES[field.type]} for field in schema}
+    time = specs.pop("ts") | {"format": "1:MILLISECONDS:EPOCH", "granularity": "1:MILLISECONDS"}
+    metrics = [specs.pop(name) for name in workload.metrics]
+    return {
+        "schemaName": workload.table,
+        "dimensionFieldSpecs": list(specs.values()),
+        "metricFieldSpecs": metrics,
+        "dateTimeFieldSpecs": [time],
+    }
+
+
+def pinot_table(workload: Workload) -> Json:
+    return {
+        "tableName": workload.table,
+        "segmentsConfig": {"timeColumnName": "ts"},
+        **workload.config,
+    }
+
+
+def generate(name: str, outdir: Path, scale: float = 1.0, seed: int = 1) -> None:
+    """Write workload `name` under `outdir`, whose segments folder must be absent or empty."""
+    workload = WORKLOADS[name]
+    rows, count = round(ROWS * scale), max(4, round(SEGMENTS * scale))
+    if rows < count:
+        raise ValueError(f"scale {scale} leaves less than one row per segment")
+    folder = outdir / "segments"
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise ValueError(f"{folder} is not empty")
+
+    parts = [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+    for i, table in enumerate(workload.segments(np.random.default_rng(seed), parts)):
+        path = folder / f"{workload.table}_{i:05d}.parquet"
+        pq.write_table(table, path, compression="zstd", compression_level=ZSTD_LEVEL, store_schema=False)
+    documents = {"schema.json": pinot_schema(workload, table.schema), "table.json": pinot_table(workload)}
+    for filename, document in documents.items():
+        (outdir / filename).write_text(json.dumps(document, indent=2) + "\n")

@@ -1,0 +1,1 @@
+tamp_test(merge_executor tamp_merge_rollup tamp_columnar)
