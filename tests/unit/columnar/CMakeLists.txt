@@ -1,0 +1,1 @@
+tamp_test(columnar tamp_columnar)

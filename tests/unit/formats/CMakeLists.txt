@@ -1,0 +1,1 @@
+tamp_test(formats tamp_model)
