@@ -1,0 +1,63 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/base/text.h"
+
+// Where each record lives. These paths are a stored format.
+namespace tamp::layout {
+
+// In the metastore.
+inline constexpr const char* kCluster = "/cluster";
+inline constexpr const char* kClusterConfig = "/cluster/configs";
+inline constexpr const char* kEpoch = "/cluster/epoch";
+inline constexpr const char* kLeader = "/cluster/leader";
+inline constexpr const char* kSchemas = "/schemas";
+inline constexpr const char* kTables = "/tables";
+inline constexpr const char* kSubtasks = "/subtasks";
+inline constexpr const char* kMinions = "/minions";
+inline constexpr const char* kAssignments = "/assignments";
+inline constexpr const char* kReports = "/reports";
+inline constexpr std::array kFolders{kSchemas, kTables, kSubtasks, kMinions, kAssignments, kReports};
+
+inline std::string Child(std::string_view parent, std::string_view name) { return fmt::format("{}/{}", parent, name); }
+
+// The prefix keeps a name such as ".." from being a path.
+inline std::string SchemaNode(std::string_view name) { return Child(kSchemas, "s-" + PercentEncode(name)); }
+
+inline std::string Head(std::string_view root) { return Child(kTables, root); }
+inline std::string CheckpointPointer(std::string_view root) { return Child(Head(root), "checkpoint"); }
+inline std::string Log(std::string_view root) { return Child(Head(root), "log"); }
+inline std::string LogEntry(std::string_view root, int64_t version) {
+  return fmt::format("{}/{:020}", Log(root), version);
+}
+
+// Subtasks are filed in pages, so that no listing grows with the backlog.
+constexpr int64_t PageOf(int64_t subtask_id) { return subtask_id / 1000; }
+inline std::string SubtaskPage(int64_t id) { return fmt::format("{}/{}", kSubtasks, PageOf(id)); }
+inline std::string SubtaskNode(int64_t id) { return fmt::format("{}/{}", SubtaskPage(id), id); }
+
+inline std::string MinionNode(std::string_view session) { return Child(kMinions, session); }
+inline std::string Inbox(std::string_view session) { return Child(kAssignments, session); }
+inline std::string Assignment(std::string_view session, std::string_view attempt) {
+  return Child(Inbox(session), attempt);
+}
+inline std::string ReportNode(std::string_view attempt) { return Child(kReports, attempt); }
+
+// In the deep store.
+inline std::string ClusterMarker(std::string_view cluster_id) {
+  return fmt::format("_tamp/cluster-{}.json", cluster_id);
+}
+inline std::string LargeRecord(std::string_view id) { return fmt::format("_tamp/records/{}.json", id); }
+// These two are relative to a table's root.
+inline std::string CheckpointFile(int64_t version, std::string_view id) {
+  return fmt::format("_tamp/checkpoints/{:020}-{}.json", version, id);
+}
+inline std::string UploadFile(std::string_view id) { return fmt::format("_tamp/uploads/{}", id); }
+
+}  // namespace tamp::layout

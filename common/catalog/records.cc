@@ -1,0 +1,347 @@
+#include "common/catalog/records.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "common/base/json.h"
+
+namespace tamp {
+namespace {
+
+// Each Fields function names a record's stored fields once, for writing and for reading.
+// `R` is the struct, const or not.
+#define TAMP_FIELDS(Type)                                 \
+  template <typename R, typename F>                       \
+    requires std::is_same_v<std::remove_const_t<R>, Type> \
+  void Fields(R& r, F&& f)
+
+TAMP_FIELDS(TimeRange) {
+  f("startMs", r.start);
+  f("endMs", r.end);
+}
+
+TAMP_FIELDS(Segment) {
+  f("name", r.name);
+  f("file", r.file);
+  f("rows", r.rows);
+  f("bytes", r.bytes);
+  f("checksum", r.checksum);
+  f("time", r.time);
+  f("partition", r.partition);
+  f("partitionScheme", r.partition_scheme);
+  f("mergeLevel", r.merge_level);
+  f("createdMs", r.created);
+  f("firstRowId", r.first_row_id);
+}
+
+TAMP_FIELDS(Commit) {
+  f("id", r.id);
+  f("operation", r.operation);
+  f("timeMs", r.time);
+  f("author", r.author);
+  f("definition", r.definition);
+  f("added", r.added);
+  f("removed", r.removed);
+  f("keepRemovedForMs", r.keep_removed_for);
+  f("changesRows", r.changes_rows);
+  f("condemned", r.condemned);
+  f("purged", r.purged);
+  f("taskType", r.task_type);
+  f("pluginState", r.plugin_state);
+  f("resetPluginState", r.reset_plugin_state);
+  f("idempotencyKey", r.idempotency_key);
+  f("sourceChecksum", r.source_checksum);
+}
+
+TAMP_FIELDS(RetiredSegment) {
+  f("segment", r.segment);
+  f("removedBy", r.removed_by);
+  f("removedAtMs", r.removed_at);
+  f("keepForMs", r.keep_for);
+}
+
+TAMP_FIELDS(LoadReceipt) {
+  f("key", r.key);
+  f("sourceChecksum", r.source_checksum);
+  f("segments", r.segments);
+  f("rows", r.rows);
+}
+
+TAMP_FIELDS(TableState) {
+  f("root", r.root);
+  f("version", r.version);
+  f("definition", r.definition);
+  f("dropped", r.dropped);
+  f("segments", r.segments);
+  f("retired", r.retired);
+  f("condemned", r.condemned);
+  f("nextRowId", r.next_row_id);
+  f("pluginState", r.plugin_state);
+  f("receipts", r.receipts);
+}
+
+TAMP_FIELDS(ClusterIdentity) { f("id", r.id); }
+
+TAMP_FIELDS(EpochRecord) {
+  f("epoch", r.epoch);
+  f("lastWrite", r.last_write);
+}
+
+TAMP_FIELDS(LeaderRecord) {
+  f("session", r.session);
+  f("url", r.url);
+}
+
+TAMP_FIELDS(TableHead) {
+  f("version", r.version);
+  f("commitId", r.commit_id);
+}
+
+TAMP_FIELDS(FileReference) {
+  f("file", r.file);
+  f("checksum", r.checksum);
+}
+
+TAMP_FIELDS(CheckpointRecord) {
+  f("version", r.version);
+  f("state", r.state);
+}
+
+TAMP_FIELDS(MinionRecord) {
+  f("name", r.name);
+  f("host", r.host);
+  f("port", r.port);
+  f("slots", r.slots);
+  f("tags", r.tags);
+}
+
+TAMP_FIELDS(TaskInfo) {
+  f("name", r.name);
+  f("type", r.type);
+  f("triggeredBy", r.triggered_by);
+  f("minionTag", r.minion_tag);
+  f("createdMs", r.created);
+  f("timeoutMs", r.timeout);
+  f("maxAttempts", r.max_attempts);
+}
+
+TAMP_FIELDS(SubtaskSpec) {
+  f("segments", r.segments);
+  f("configs", r.configs);
+  f("pluginState", r.plugin_state);
+}
+
+TAMP_FIELDS(Subtask) {
+  f("id", r.id);
+  f("name", r.name);
+  f("task", r.task);
+  f("tableRoot", r.table_root);
+  f("tableName", r.table_name);
+  f("spec", r.spec);
+  f("idempotencyKey", r.idempotency_key);
+  f("sourceChecksum", r.source_checksum);
+  f("state", r.state);
+  f("attempts", r.attempts);
+  f("attemptId", r.attempt_id);
+  f("minionSession", r.minion_session);
+  f("minionName", r.minion_name);
+  f("startedMs", r.started);
+  f("finishedMs", r.finished);
+  f("retryAtMs", r.retry_at);
+  f("info", r.info);
+}
+
+TAMP_FIELDS(WorkOrder) {
+  f("taskType", r.task_type);
+  f("subtask", r.subtask);
+  f("attemptId", r.attempt_id);
+  f("deepStore", r.deep_store);
+  f("tableRoot", r.table_root);
+  f("definition", r.definition);
+  f("inputs", r.inputs);
+  f("configs", r.configs);
+}
+
+TAMP_FIELDS(RowAccount) {
+  f("read", r.read);
+  f("combined", r.combined);
+  f("dropped", r.dropped);
+}
+
+TAMP_FIELDS(Proposal) {
+  f("added", r.added);
+  f("removed", r.removed);
+  f("rows", r.rows);
+  f("changesRows", r.changes_rows);
+  f("warnings", r.warnings);
+}
+
+TAMP_FIELDS(Report) {
+  f("proposal", r.proposal);
+  f("error", r.error);
+  f("badInput", r.bad_input);
+}
+
+constexpr std::array<std::string_view, 7> EnumNames(Operation /*tag*/) {
+  return {"DEFINE", "LOAD", "REWRITE", "DELETE", "EXPIRE", "DROP", "MAINTAIN"};
+}
+constexpr std::array<std::string_view, 6> EnumNames(SubtaskState /*tag*/) {
+  return {"WAITING", "RUNNING", "COMPLETED", "FAILED", "TIMED_OUT", "DROPPED"};
+}
+
+template <typename T>
+concept HasFields = requires(T& value) { Fields(value, [](const char*, auto&) {}); };
+template <typename T>
+concept IsOptional = std::is_same_v<T, std::optional<typename T::value_type>>;
+template <typename T>
+concept IsMap = requires { typename T::mapped_type; };
+template <typename T>
+concept IsSequence = !std::is_same_v<T, std::string> && requires(T& value) { value.emplace_back(); };
+
+// Reading throws; Decode turns that into a status.
+template <typename T>
+T OrThrow(Result<T> result) {
+  if (!result.ok()) throw std::runtime_error(result.status().message());
+  return std::move(*result);
+}
+
+template <typename T>
+Json ToJson(const T& value) {
+  Json json;
+  if constexpr (HasFields<T>) {
+    Fields(value, [&](const char* key, const auto& field) { json[key] = ToJson(field); });
+  } else if constexpr (IsOptional<T>) {
+    if (value) json = ToJson(*value);
+  } else if constexpr (IsMap<T>) {
+    json = Json::object();
+    for (const auto& [key, item] : value) json[fmt::format("{}", key)] = ToJson(item);
+  } else if constexpr (IsSequence<T>) {
+    json = Json::array();
+    for (const auto& item : value) json.push_back(ToJson(item));
+  } else if constexpr (std::is_enum_v<T>) {
+    json = EnumNames(value).at(static_cast<size_t>(value));
+  } else if constexpr (std::is_same_v<T, Instant>) {
+    json = EpochMs(value);
+  } else if constexpr (std::is_same_v<T, Millis>) {
+    json = value.count();
+  } else if constexpr (std::is_same_v<T, Schema>) {
+    json = OrThrow(ParseJson(value.document));
+  } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
+    if (!value) return json;
+    json["schema"] = ToJson(value->schema);
+    json["config"] = OrThrow(ParseJson(value->config.document));
+    json["variables"] = ToJson(value->config.variables);
+  } else {
+    json = value;
+  }
+  return json;
+}
+
+DefinitionPtr ReadDefinition(const Json& json) {
+  const StringMap variables = OrThrow(ToStringMap(json.at("variables")));
+  const auto lookup = [&](const std::string& name) { return Lookup(variables, name); };
+  return OrThrow(
+      DefineTable(OrThrow(ParseSchema(json.at("schema"))), OrThrow(ParseTableConfig(json.at("config"), lookup))));
+}
+
+template <typename T>
+void FromJson(const Json& json, T& value) {
+  if constexpr (HasFields<T>) {
+    Fields(value, [&](const char* key, auto& field) { FromJson(json.at(key), field); });
+  } else if constexpr (IsOptional<T>) {
+    if (!json.is_null()) FromJson(json, value.emplace());
+  } else if constexpr (IsMap<T>) {
+    for (const auto& [key, item] : json.get_ref<const Json::object_t&>()) {
+      if constexpr (std::is_integral_v<typename T::key_type>) {
+        FromJson(item, value[std::stoi(key)]);
+      } else {
+        FromJson(item, value[key]);
+      }
+    }
+  } else if constexpr (IsSequence<T>) {
+    for (const Json& item : json.get_ref<const Json::array_t&>()) FromJson(item, value.emplace_back());
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto names = EnumNames(value);
+    const auto* found = std::ranges::find(names, json.get<std::string>());
+    if (found == names.end()) throw std::runtime_error("unknown value " + DumpJson(json));
+    value = static_cast<T>(found - names.begin());
+  } else if constexpr (std::is_same_v<T, Instant> || std::is_same_v<T, Millis>) {
+    value = T(Millis(json.get<int64_t>()));
+  } else if constexpr (std::is_same_v<T, Schema>) {
+    value = OrThrow(ParseSchema(json));
+  } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
+    if (!json.is_null()) value = ReadDefinition(json);
+  } else {
+    json.get_to(value);
+  }
+}
+
+template <typename Record>
+constexpr std::string_view kKind{};
+
+// The envelope is written by hand so that it always starts alike, which is how a reference is told from a record.
+std::string EnvelopeStart(std::string_view kind) {
+  return fmt::format(R"({{"formatVersion":{},"kind":"{}","value":)", kRecordFormatVersion, kind);
+}
+
+Result<Json> OpenEnvelope(std::string_view text, std::string_view kind) {
+  Json envelope = Json::parse(text);
+  if (const auto version = envelope.at("formatVersion").get<int64_t>(); version > kRecordFormatVersion) {
+    return NewerFormat("the record has format version {}, and this release reads up to {}: upgrade Tamp", version,
+                       kRecordFormatVersion);
+  }
+  if (envelope.at("kind").get<std::string>() != kind) return Corrupt("the record is not of the kind {}", kind);
+  return std::move(envelope.at("value"));
+}
+
+}  // namespace
+
+template <typename Record>
+std::string Encode(const Record& record) {
+  return EnvelopeStart(kKind<Record>) + DumpJson(ToJson(record)) + "}";
+}
+
+template <typename Record>
+Result<Record> Decode(std::string_view text) {
+  try {
+    TAMP_ASSIGN(const Json value, OpenEnvelope(text, kKind<Record>));
+    Record record;
+    FromJson(value, record);
+    return record;
+  } catch (const std::exception& error) {
+    return Corrupt("the {} record is damaged: {}", kKind<Record>, Printable(Prefix(error.what(), 300)));
+  }
+}
+
+#define TAMP_RECORD(Type, kind)                    \
+  namespace {                                      \
+  template <>                                      \
+  constexpr std::string_view kKind<Type> = (kind); \
+  }                                                \
+  template std::string Encode(const Type&);        \
+  template Result<Type> Decode(std::string_view)
+
+TAMP_RECORD(ClusterIdentity, "cluster");
+TAMP_RECORD(ClusterConfig, "clusterConfig");
+TAMP_RECORD(EpochRecord, "epoch");
+TAMP_RECORD(LeaderRecord, "leader");
+TAMP_RECORD(Schema, "schema");
+TAMP_RECORD(TableHead, "head");
+TAMP_RECORD(Commit, "commit");
+TAMP_RECORD(CheckpointRecord, "checkpoint");
+TAMP_RECORD(TableState, "tableState");
+TAMP_RECORD(MinionRecord, "minion");
+TAMP_RECORD(Subtask, "subtask");
+TAMP_RECORD(WorkOrder, "workOrder");
+TAMP_RECORD(Report, "report");
+TAMP_RECORD(FileReference, "reference");
+
+std::optional<FileReference> AsReference(std::string_view text) {
+  constexpr size_t kEnvelopeBytes = 48;
+  if (text.substr(0, kEnvelopeBytes).find(R"(,"kind":"reference",)") == std::string_view::npos) return std::nullopt;
+  Result<FileReference> reference = Decode<FileReference>(text);
+  return reference.ok() ? std::optional(std::move(*reference)) : std::nullopt;
+}
+
+}  // namespace tamp

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/model/cluster_config.h"
+#include "common/model/table_state.h"
+#include "common/plugin/executor.h"
+#include "common/plugin/generator.h"
+
+// Everything that Tamp keeps in the metastore, and how it is written there.
+namespace tamp {
+
+// Every record carries it. Raise it with any change that an earlier release would misread.
+inline constexpr int kRecordFormatVersion = 1;
+
+struct ClusterIdentity {
+  std::string id;
+};
+
+struct EpochRecord {
+  int64_t epoch = 0;
+  std::string last_write;  // The id of the leader's latest transaction.
+};
+
+struct LeaderRecord {
+  std::string session;
+  std::string url;
+};
+
+struct TableHead {
+  int64_t version = 0;
+  std::string commit_id;
+};
+
+// A file in the deep store that stands in for a record.
+struct FileReference {
+  std::string file;
+  uint64_t checksum = 0;
+};
+
+struct CheckpointRecord {
+  int64_t version = -1;  // -1 before the first checkpoint.
+  FileReference state;
+};
+
+inline constexpr const char* kUntaggedMinion = "minion_untagged";
+
+struct MinionRecord {
+  std::string name;
+  std::string host;
+  int port = 0;
+  int slots = 1;
+  std::vector<std::string> tags;
+};
+
+// What the subtasks of one scheduling run share. Each holds a copy, so a task needs no record of its own.
+struct TaskInfo {
+  std::string name;
+  std::string type;
+  std::string triggered_by;
+  std::string minion_tag;  // Empty means any minion.
+  Instant created;
+  Millis timeout{0};
+  int max_attempts = 1;
+};
+
+enum class SubtaskState : uint8_t { kWaiting, kRunning, kCompleted, kFailed, kTimedOut, kDropped };
+
+struct Subtask {
+  int64_t id = 0;
+  std::string name;
+  TaskInfo task;
+  std::string table_root;
+  std::string table_name;
+  SubtaskSpec spec;
+  std::string idempotency_key;   // Of an upload.
+  uint64_t source_checksum = 0;  // Of an upload.
+
+  SubtaskState state = SubtaskState::kWaiting;
+  int attempts = 0;
+  std::string attempt_id;  // This and the next three are of the latest attempt.
+  std::string minion_session;
+  std::string minion_name;
+  std::optional<Instant> started;
+  std::optional<Instant> finished;
+  std::optional<Instant> retry_at;
+  std::string info;  // How the latest attempt ended.
+
+  bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }
+};
+
+// A minion's word on one attempt: a proposal, or why there is none.
+struct Report {
+  std::optional<Proposal> proposal;
+  std::string error;
+  bool bad_input = false;  // Another attempt would fail alike.
+};
+
+// For each struct above, and for ClusterConfig, Schema, Commit, TableState and WorkOrder.
+template <typename Record>
+std::string Encode(const Record& record);
+
+// NewerFormat for a later release's record, and Corrupt for anything else that is not a `Record`.
+template <typename Record>
+Result<Record> Decode(std::string_view text);
+
+// What `text` refers to, if it is an encoded FileReference.
+std::optional<FileReference> AsReference(std::string_view text);
+
+}  // namespace tamp

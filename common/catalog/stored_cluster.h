@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/catalog/commit_log.h"
+#include "common/catalog/record_store.h"
+
+namespace tamp {
+
+// All that a new leader takes over.
+struct StoredCluster {
+  std::string id;
+  ClusterConfig config;
+  std::map<std::string, Schema, std::less<>> schemas;
+  std::vector<CommitLog> tables;
+  std::vector<Subtask> subtasks;
+  std::vector<std::string> inboxes;  // The minion sessions that have one.
+  StringMap large_records;           // Node to file, for each record kept by reference.
+};
+
+// Creates the cluster's first nodes if they are absent, and checks that the deep store is this cluster's. Blocks.
+Result<ClusterIdentity> JoinCluster(const Stores& stores, IdSource& ids);
+
+// Blocks. Call it after fencing out earlier leaders, so that nothing changes meanwhile.
+Result<StoredCluster> LoadCluster(const Stores& stores);
+
+}  // namespace tamp

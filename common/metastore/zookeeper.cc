@@ -1,0 +1,229 @@
+#include "common/metastore/zookeeper.h"
+
+#define THREADED
+#include <zookeeper/zookeeper.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <latch>
+#include <mutex>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/metastore/watch_table.h"
+
+namespace tamp {
+namespace {
+
+constexpr Millis kConnectTimeout = std::chrono::seconds(3);
+constexpr size_t kReadsInFlight = 256;
+
+struct Address {
+  std::string hosts;
+  std::string root;
+};
+
+Result<Address> ParseAddress(std::string_view text) {
+  const Status invalid = Invalid("{} is not a ZooKeeper address such as host:2181/tamp", Quoted(text));
+  const size_t slash = std::min(text.find('/'), text.size());
+  Address address{std::string(text.substr(0, slash)), std::string(text.substr(slash))};
+  if (address.root.ends_with('/')) address.root.pop_back();
+  if (address.root.empty()) address.root = "/tamp";
+  for (const std::string& host : Split(address.hosts, ',')) {
+    const size_t colon = host.rfind(':');
+    if (colon == std::string::npos || colon == 0) return invalid;
+    const int64_t port = ParseInteger(host.substr(colon + 1)).value_or(0);
+    if (port < 1 || port > 65535) return invalid;
+  }
+  for (const std::string& part : Split(address.root.substr(1), '/')) {
+    if (part.empty() || part == "." || part == ".." || Printable(part) != part) return invalid;
+  }
+  return address;
+}
+
+class ZooKeeperSession final : public Metastore {
+ public:
+  ZooKeeperSession(Address address, Callback on_expired)
+      : address_(std::move(address)), on_expired_(std::move(on_expired)) {}
+
+  ~ZooKeeperSession() override {
+    if (handle_ != nullptr) zookeeper_close(handle_);
+  }
+
+  Status Open(Millis session_timeout) {
+    handle_ = zookeeper_init2(address_.hosts.c_str(), &OnEvent, static_cast<int>(session_timeout.count()), nullptr,
+                              this, 0, [](const char* message) { LogDebug("zookeeper: {}", message); });
+    if (handle_ == nullptr) return Unavailable("cannot resolve ZooKeeper's address {}", address_.hosts);
+    std::unique_lock lock(mutex_);
+    if (!connected_signal_.wait_for(lock, kConnectTimeout, [this] { return connected_; })) {
+      return Unavailable("ZooKeeper at {} does not answer", address_.hosts);
+    }
+    lock.unlock();
+    return CreateRoot();
+  }
+
+  Result<std::optional<Node>> Get(const std::string& path, const Watch& watch) override {
+    if (watch) {
+      watches_.Add(path, watch);
+      const int code = zoo_exists(handle_, Full(path).c_str(), 1, nullptr);
+      if (code == ZNONODE) return std::optional<Node>();
+      TAMP_TRY(Convert(code, path));
+    }
+    TAMP_ASSIGN(auto nodes, GetMany({path}));
+    return std::move(nodes.front());
+  }
+
+  Result<std::vector<std::optional<Node>>> GetMany(const std::vector<std::string>& paths) override {
+    std::vector<std::optional<Node>> nodes;
+    for (size_t first = 0; first < paths.size(); first += kReadsInFlight) {
+      std::vector<PendingRead> reads(std::min(kReadsInFlight, paths.size() - first));
+      // Shared, because the completion thread may still be inside count_down() when wait() returns.
+      const auto done = std::make_shared<std::latch>(static_cast<std::ptrdiff_t>(reads.size()));
+      for (size_t i = 0; i < reads.size(); ++i) {
+        reads[i].done = done;
+        const int code = zoo_aget(handle_, Full(paths[first + i]).c_str(), 0, &OnData, &reads[i]);
+        if (code != ZOK) OnData(code, nullptr, 0, nullptr, &reads[i]);
+      }
+      done->wait();
+      for (size_t i = 0; i < reads.size(); ++i) {
+        if (reads[i].code != ZNONODE) TAMP_TRY(Convert(reads[i].code, paths[first + i]));
+        nodes.push_back(std::move(reads[i].node));
+      }
+    }
+    return nodes;
+  }
+
+  Result<std::vector<std::string>> List(const std::string& path, const Watch& watch) override {
+    watches_.Add(path, watch);
+    String_vector children{};
+    const int code = zoo_get_children(handle_, Full(path).c_str(), watch ? 1 : 0, &children);
+    if (code == ZNONODE && watch) {
+      // Only `exists` can watch an absent node. If it has appeared meanwhile, the caller has to look again.
+      const int exists = zoo_exists(handle_, Full(path).c_str(), 1, nullptr);
+      if (exists == ZOK) watches_.Fire(path);
+      if (exists != ZNONODE) TAMP_TRY(Convert(exists, path));
+    }
+    if (code == ZNONODE) return std::vector<std::string>();
+    TAMP_TRY(Convert(code, path));
+    std::vector<std::string> names(children.data, children.data + children.count);
+    deallocate_String_vector(&children);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  Status Multi(const std::vector<Op>& ops) override {
+    if (ops.empty()) return {};
+    std::vector<Op> rooted = ops;
+    for (Op& op : rooted) op.path = Full(op.path);
+    TAMP_TRY(CheckTransactionSize(rooted));
+
+    std::vector<zoo_op_t> requests(ops.size());
+    for (size_t i = 0; i < ops.size(); ++i) Encode(rooted[i], requests[i]);
+    std::vector<zoo_op_result_t> results(ops.size());
+    const int code = zoo_multi(handle_, static_cast<int>(ops.size()), requests.data(), results.data());
+    const auto failed = std::ranges::find(results, code, &zoo_op_result_t::err);
+    return Convert(code, ops[failed == results.end() ? 0 : failed - results.begin()].path);
+  }
+
+ private:
+  struct PendingRead {
+    std::shared_ptr<std::latch> done;
+    int code = ZOK;
+    std::optional<Node> node;
+  };
+
+  static void OnData(int code, const char* value, int length, const Stat* stat, const void* context) {
+    auto* read = static_cast<PendingRead*>(const_cast<void*>(context));
+    read->code = code;
+    if (code == ZOK) read->node = Node{length > 0 ? std::string(value, length) : std::string(), stat->version};
+    const std::shared_ptr<std::latch> done = std::move(read->done);
+    done->count_down();
+  }
+
+  static void OnEvent(zhandle_t* /*handle*/, int type, int state, const char* path, void* context) {
+    auto& session = *static_cast<ZooKeeperSession*>(context);
+    if (type != ZOO_SESSION_EVENT) {
+      session.watches_.Fire(path + session.address_.root.size());
+      return;
+    }
+    const std::lock_guard lock(session.mutex_);
+    if (state == ZOO_CONNECTED_STATE) {
+      session.connected_ = true;
+      session.connected_signal_.notify_all();
+    } else if ((state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) && session.on_expired_) {
+      std::exchange(session.on_expired_, nullptr)();
+    }
+  }
+
+  static void Encode(const Op& op, zoo_op_t& request) {
+    const char* path = op.path.c_str();
+    const int size = static_cast<int>(op.data.size());
+    switch (op.kind) {
+      case Op::Kind::kCreate:
+      case Op::Kind::kCreateEphemeral:
+        return zoo_create_op_init(&request, path, op.data.data(), size, &ZOO_OPEN_ACL_UNSAFE,
+                                  op.kind == Op::Kind::kCreate ? ZOO_PERSISTENT : ZOO_EPHEMERAL, nullptr, 0);
+      case Op::Kind::kSet:
+        return zoo_set_op_init(&request, path, op.data.data(), size, op.version, nullptr);
+      case Op::Kind::kDelete:
+        return zoo_delete_op_init(&request, path, op.version);
+      case Op::Kind::kCheck:
+        return zoo_check_op_init(&request, path, op.version);
+    }
+  }
+
+  Status CreateRoot() {
+    std::string path;
+    for (const std::string& part : Split(address_.root.substr(1), '/')) {
+      path += "/" + part;
+      if (zoo_exists(handle_, path.c_str(), 0, nullptr) == ZOK) continue;
+      const int code = zoo_create(handle_, path.c_str(), "", 0, &ZOO_OPEN_ACL_UNSAFE, ZOO_PERSISTENT, nullptr, 0);
+      if (code != ZNODEEXISTS) TAMP_TRY(Convert(code, path));
+    }
+    return {};
+  }
+
+  std::string Full(const std::string& path) const { return address_.root + path; }
+
+  Status Convert(int code, const std::string& path) const {
+    switch (code) {
+      case ZOK:
+        return {};
+      case ZNONODE:
+      case ZNODEEXISTS:
+      case ZBADVERSION:
+      case ZNOTEMPTY:
+      case ZNOCHILDRENFOREPHEMERALS:
+        return Conflict("{}: {}", path, zerror(code));
+      case ZNOAUTH:
+      case ZBADARGUMENTS:
+        return Invalid("ZooKeeper at {} refuses {}: {}", address_.hosts, path, zerror(code));
+      default:
+        // When in doubt the outcome is unknown, which is the safe thing for a writer to assume.
+        return Unavailable("ZooKeeper at {}: {}", address_.hosts, zerror(code));
+    }
+  }
+
+  Address address_;
+  WatchTable watches_;
+  std::mutex mutex_;
+  Callback on_expired_;
+  std::condition_variable connected_signal_;
+  bool connected_ = false;
+  zhandle_t* handle_ = nullptr;
+};
+
+}  // namespace
+
+Result<Connector> ZooKeeperConnector(std::string_view address, Millis session_timeout) {
+  TAMP_ASSIGN(Address parsed, ParseAddress(address));
+  zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
+  return Connector(
+      [parsed = std::move(parsed), session_timeout](Callback on_expired) -> Result<std::shared_ptr<Metastore>> {
+        auto session = std::make_shared<ZooKeeperSession>(parsed, std::move(on_expired));
+        TAMP_TRY(session->Open(session_timeout));
+        return session;
+      });
+}
+
+}  // namespace tamp

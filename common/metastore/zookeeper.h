@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "common/base/time.h"
+#include "common/metastore/metastore.h"
+
+namespace tamp {
+
+// `address` reads HOST:PORT[,HOST:PORT...][/ROOT]. The root is created if it is absent; the default is /tamp.
+Result<Connector> ZooKeeperConnector(std::string_view address, Millis session_timeout);
+
+}  // namespace tamp

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tamp {
+
+struct Metric {
+  const char* name;
+  const char* help;
+};
+
+using Labels = std::map<std::string, std::string>;
+
+// A figure that is worked out when metrics are read, so it cannot go stale.
+struct GaugeReading {
+  Metric metric;
+  Labels labels;
+  double value = 0;
+};
+
+// A process's counters. Safe from any thread.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  void Count(const Metric& counter, const Labels& labels, double amount = 1);
+
+  // The counters and these gauges, in Prometheus's text format.
+  std::string Render(const std::vector<GaugeReading>& gauges) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+inline constexpr const char* kMetricsContentType = "text/plain; version=0.0.4; charset=utf-8";
+
+}  // namespace tamp
