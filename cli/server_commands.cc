@@ -1,7 +1,130 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
 #include "cli/command.h"
+#include "cli/servers.h"
+#include "common/base/cores.h"
+#include "common/metastore/embedded.h"
+#include "common/metastore/zookeeper.h"
 
 namespace tamp::cli {
+namespace {
 
-void AddServerCommands(std::vector<Command>& /*commands*/) {}
+using Flags = std::vector<Flag>;
+
+Flags Concatenate(std::initializer_list<Flags> groups) {
+  Flags all;
+  for (const Flags& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+Flags ListenFlags(const char* port) {
+  return {
+      {"port", "PORT", "The port to listen on; 0 picks a free one", port},
+      {"host", "ADDRESS", "The address to listen on. There is no authentication", "127.0.0.1"},
+      {"advertised-host", "HOST", "How other servers reach this one; by default --host, or the host name for 0.0.0.0"}};
+}
+
+Flags ZooKeeperFlags() {
+  return {{.name = "zk",
+           .value_name = "HOST:PORT/ROOT",
+           .help = "ZooKeeper; separate several hosts with commas",
+           .required = true},
+          {"zk-session-timeout", "PERIOD", "How long a silent server keeps its place in the cluster", "10s"}};
+}
+
+Flags MinionFlags() {
+  return {{"slots", "N", "How many subtasks run at once", "2"},
+          {"threads", "N", "Threads for each subtask; by default one for each core"},
+          {"memory-limit", "SIZE", "Memory for the whole process, shared between its slots", "1G"},
+          {"tags", "A,B", "Run the tasks whose minionInstanceTag is one of these", kUntaggedMinion}};
+}
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
+}
+
+Result<ServerOptions> ReadListenFlags(const Arguments& arguments) {
+  ServerOptions options{.host = arguments.Text("host")};
+  TAMP_ASSIGN(const int64_t port, arguments.Integer("port", 0, 65535));
+  options.port = static_cast<int>(port);
+  const bool any_address = options.host == "0.0.0.0" || options.host == "::";
+  options.advertised_host = arguments.Find("advertised-host").value_or(any_address ? HostName() : options.host);
+  return options;
+}
+
+Result<Connector> ReadZooKeeperFlags(const Arguments& arguments) {
+  TAMP_ASSIGN(const Millis timeout, arguments.Period("zk-session-timeout"));
+  if (timeout <= Millis(0) || timeout > std::chrono::hours(1))
+    return Invalid("--zk-session-timeout must be from 1s to 1h");
+  return ZooKeeperConnector(arguments.Text("zk"), timeout).In("--zk");
+}
+
+Result<MinionOptions> ReadMinionFlags(const Arguments& arguments, std::string work_dir) {
+  TAMP_ASSIGN(const int64_t slots, arguments.Integer("slots", 1, 1024));
+  TAMP_ASSIGN(const int64_t threads, arguments.Find("threads") ? arguments.Integer("threads", 1, 1024) : UsableCores());
+  TAMP_ASSIGN(const int64_t memory, arguments.Size("memory-limit"));
+  MinionOptions options{{std::move(work_dir), static_cast<int>(slots), static_cast<int>(threads), memory},
+                        SplitCommaList(arguments.Text("tags"))};
+  if (options.tags.empty()) options.tags = {kUntaggedMinion};
+  return options;
+}
+
+Status RunStandalone(const Arguments& arguments) {
+  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  const std::filesystem::path folder = arguments.Text("data-dir");
+  TAMP_ASSIGN(options.minion, ReadMinionFlags(arguments, folder / "work"));
+  TAMP_ASSIGN(options.deep_store, OpenDeepStore((folder / "deep-store").string()));
+  TAMP_ASSIGN(auto storage, OpenRocksStorage(folder / "metastore"));
+  TAMP_ASSIGN(const auto metastore, EmbeddedMetastore::Open(std::move(storage)));
+  options.connect = [metastore](Callback on_expired) { return metastore->Connect(std::move(on_expired)); };
+  return Serve(options);
+}
+
+Status RunController(const Arguments& arguments) {
+  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
+  TAMP_ASSIGN(options.deep_store, OpenDeepStore(arguments.Text("deep-store")).In("--deep-store"));
+  return Serve(options);
+}
+
+Status RunMinion(const Arguments& arguments) {
+  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
+  TAMP_ASSIGN(options.minion, ReadMinionFlags(arguments, arguments.Text("work-dir")));
+  return Serve(options);
+}
+
+Flags Required(const char* name, const char* value_name, const char* help) {
+  return {{.name = name, .value_name = value_name, .help = help, .required = true}};
+}
+
+}  // namespace
+
+void AddServerCommands(std::vector<Command>& commands) {
+  commands.push_back({.name = "standalone",
+                      .summary = "Run a controller and a minion in one process, with no ZooKeeper",
+                      .flags = Concatenate({Required("data-dir", "DIR", "Where everything is stored"),
+                                            ListenFlags("9000"), MinionFlags()}),
+                      .run = RunStandalone});
+  commands.push_back(
+      {.name = "controller",
+       .summary = "Run a controller: it plans tasks, commits their results and serves the REST API",
+       .flags = Concatenate({ZooKeeperFlags(),
+                             Required("deep-store", "URI", "The folder for segments, at the same path on every server"),
+                             ListenFlags("9000")}),
+       .run = RunController});
+  commands.push_back(
+      {.name = "minion",
+       .summary = "Run a minion: it executes subtasks",
+       .flags = Concatenate({ZooKeeperFlags(),
+                             Required("work-dir", "DIR", "Scratch space; it holds nothing that has to last"),
+                             ListenFlags("9514"), MinionFlags()}),
+       .run = RunMinion});
+}
 
 }  // namespace tamp::cli

@@ -29,4 +29,9 @@ inline constexpr Logger<LogLevel::kInfo> LogInfo;
 inline constexpr Logger<LogLevel::kWarning> LogWarning;
 inline constexpr Logger<LogLevel::kError> LogError;
 
+// For clean-up whose failure harms nothing.
+inline void LogIfFailed(const Status& status) {
+  if (!status.ok()) WriteLog(LogLevel::kWarning, status.message());
+}
+
 }  // namespace tamp

@@ -116,6 +116,8 @@ TAMP_FIELDS(MinionRecord) {
   f("tags", r.tags);
 }
 
+TAMP_FIELDS(InboxRecord) { f("deepStore", r.deep_store); }
+
 TAMP_FIELDS(TaskInfo) {
   f("name", r.name);
   f("type", r.type);
@@ -156,7 +158,6 @@ TAMP_FIELDS(WorkOrder) {
   f("taskType", r.task_type);
   f("subtask", r.subtask);
   f("attemptId", r.attempt_id);
-  f("deepStore", r.deep_store);
   f("tableRoot", r.table_root);
   f("definition", r.definition);
   f("inputs", r.inputs);
@@ -332,6 +333,7 @@ TAMP_RECORD(Commit, "commit");
 TAMP_RECORD(CheckpointRecord, "checkpoint");
 TAMP_RECORD(TableState, "tableState");
 TAMP_RECORD(MinionRecord, "minion");
+TAMP_RECORD(InboxRecord, "inbox");
 TAMP_RECORD(Subtask, "subtask");
 TAMP_RECORD(WorkOrder, "workOrder");
 TAMP_RECORD(Report, "report");

@@ -58,6 +58,11 @@ struct MinionRecord {
   std::vector<std::string> tags;
 };
 
+// The node that a minion's assignments are filed under.
+struct InboxRecord {
+  std::string deep_store;  // A URI.
+};
+
 // What the subtasks of one scheduling run share. Each holds a copy, so a task needs no record of its own.
 struct TaskInfo {
   std::string name;

@@ -19,7 +19,6 @@ struct WorkOrder {
   std::string task_type;
   std::string subtask;
   std::string attempt_id;  // Unique, and safe in a file name. Every file that the attempt writes carries it.
-  std::string deep_store;  // A URI for OpenDeepStore.
   std::string table_root;
   DefinitionPtr definition;
   std::vector<Segment> inputs;

@@ -39,6 +39,8 @@ struct PluginSet {
     }
     return nullptr;
   }
+
+  const TaskPlugin* FindListable(std::string_view type) const { return type == upload_type ? nullptr : Find(type); }
 };
 
 }  // namespace tamp

@@ -1,0 +1,147 @@
+#include "cli/servers.h"
+
+#include <semaphore.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/plugins.h"
+#include "common/base/log.h"
+#include "common/base/thread_loop.h"
+#include "common/http/server.h"
+#include "common/http/url.h"
+#include "controller/controller.h"
+#include "controller/rest/service.h"
+#include "minion/routes.h"
+
+namespace tamp::cli {
+namespace {
+
+constexpr Metric kMinionSlots{"tamp_minion_slots", "This minion's slots."};
+constexpr Metric kMinionRunning{"tamp_minion_running", "Attempts that this minion is running."};
+
+sem_t stop_requested;
+
+// A second signal ends the process at once.
+void StopOnSignals() {
+  sem_init(&stop_requested, 0, 0);
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { sem_post(&stop_requested); };
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+std::optional<std::string> EnvironmentVariable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+// The members are in the order that they depend on each other.
+class Process {
+ public:
+  Process(const ServerOptions& options, std::unique_ptr<http::Server> server)
+      : options_(options), server_(std::move(server)) {}
+
+  ~Process() {
+    // First, so that requests which wait for the controller end and the server can close.
+    loop_.Run([this] {
+      controller_.reset();
+      minion_.reset();
+    });
+    server_.reset();
+  }
+
+  Status Start() {
+    if (options_.minion) TAMP_TRY(StartMinion(*options_.minion));
+    if (options_.deep_store) {
+      StartController();
+    } else {
+      ServeMinionRoutes();
+    }
+    fmt::print("Listening on {}\n", http::BaseUrl(options_.host, server_->port()));
+    static_cast<void>(std::fflush(stdout));
+    return {};
+  }
+
+  Status Wait() {
+    while (sem_wait(&stop_requested) != 0) {
+    }
+    Status outcome;
+    loop_.Run([&] { outcome = fatal_; });
+    if (outcome.ok()) LogInfo("stopping");
+    return outcome;
+  }
+
+ private:
+  Status StartMinion(const MinionOptions& minion) {
+    TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(minion.resources, plugins_, progress_, metrics_));
+    const MinionRecord self{fmt::format("Minion_{}_{}", options_.advertised_host, server_->port()),
+                            options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
+    loop_.Run([&] {
+      minion_ = std::make_unique<minion::Minion>(
+          minion::Environment{loop_, options_.connect, OpenDeepStore, runner, IdSource::FromEntropy(), self});
+    });
+    return {};
+  }
+
+  void StartController() {
+    const auto on_fatal = [this](const Status& error) {
+      fatal_ = error;
+      sem_post(&stop_requested);
+    };
+    loop_.Run([&] {
+      controller_ = std::make_unique<controller::Controller>(controller::Environment{
+          loop_, options_.connect, options_.deep_store, plugins_, metrics_, IdSource::FromEntropy(),
+          http::BaseUrl(options_.advertised_host, server_->port()), on_fatal});
+    });
+    rest_ = std::make_unique<controller::RestService>(controller::Gate(loop_, controller_), options_.deep_store,
+                                                      metrics_, EnvironmentVariable);
+    if (options_.minion) minion::AddProgressRoute(rest_->router(), progress_);
+    server_->Start([this](http::Request request) { return rest_->Serve(std::move(request)); });
+  }
+
+  void ServeMinionRoutes() {
+    minion::AddProgressRoute(minion_routes_, progress_);
+    minion_routes_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
+      bool registered = false;
+      loop_.Run([&] { registered = minion_ && minion_->registered(); });
+      if (!registered) return Unavailable("this minion is not registered with the cluster");
+      return http::TextResponse("OK");
+    });
+    minion_routes_.Add("GET", "/metrics", [this](const http::Request&) {
+      std::vector<GaugeReading> gauges;
+      loop_.Run([&] {
+        if (!minion_) return;
+        gauges = {{kMinionSlots, {}, static_cast<double>(minion_->slots())},
+                  {kMinionRunning, {}, static_cast<double>(minion_->running())}};
+      });
+      return http::Response{.content_type = kMetricsContentType, .body = metrics_.Render(gauges)};
+    });
+    server_->Start([this](http::Request request) { return minion_routes_.Dispatch(std::move(request)); });
+  }
+
+  const ServerOptions& options_;
+  const PluginSet plugins_ = BuiltInPlugins();
+  Metrics metrics_;
+  minion::ProgressBoard progress_;
+  Status fatal_;
+  ThreadLoop loop_;
+  std::unique_ptr<minion::Minion> minion_;
+  std::unique_ptr<controller::Controller> controller_;
+  std::unique_ptr<controller::RestService> rest_;
+  http::Router minion_routes_;
+  std::unique_ptr<http::Server> server_;
+};
+
+}  // namespace
+
+Status Serve(const ServerOptions& options) {
+  StopOnSignals();
+  TAMP_ASSIGN(auto server, http::Server::Listen(options.host, options.port));
+  Process process(options, std::move(server));
+  TAMP_TRY(process.Start());
+  return process.Wait();
+}
+
+}  // namespace tamp::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/deepstore/deep_store.h"
+#include "common/metastore/metastore.h"
+#include "minion/runner.h"
+
+namespace tamp::cli {
+
+struct MinionOptions {
+  minion::Resources resources;
+  std::vector<std::string> tags;
+};
+
+// One process: a controller if it has a deep store, a minion if it has those options, or both.
+struct ServerOptions {
+  std::string host;
+  std::string advertised_host;
+  int port = 0;
+  Connector connect;
+  std::shared_ptr<DeepStore> deep_store;
+  std::optional<MinionOptions> minion;
+};
+
+// Serves until SIGINT or SIGTERM, or until the controller meets an error that waiting cannot mend.
+Status Serve(const ServerOptions& options);
+
+}  // namespace tamp::cli

@@ -1,0 +1,175 @@
+#include "controller/admin.h"
+
+#include <algorithm>
+
+#include "common/base/cron.h"
+#include "common/base/log.h"
+#include "common/catalog/layout.h"
+#include "controller/retention_plan.h"
+#include "controller/scheduler.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr const char* kAuthor = "REST";
+
+Commit Redefine(DefinitionPtr definition) {
+  return {.operation = Operation::kDefine, .author = kAuthor, .definition = std::move(definition)};
+}
+
+std::string FormatOf(const FieldSpec& field) { return field.time_format ? field.time_format->canonical() : ""; }
+
+}  // namespace
+
+Admin::Admin(Term& term, Tables& tables, TaskQueue& queue, RetentionManager& retention, Schemas schemas)
+    : term_(term), tables_(tables), queue_(queue), retention_(retention), schemas_(std::move(schemas)) {}
+
+Result<const Schema*> Admin::FindSchema(std::string_view name) const {
+  const auto found = schemas_.find(name);
+  if (found == schemas_.end()) return NotFound("schema {} does not exist", Quoted(name));
+  return &found->second;
+}
+
+std::vector<const TableState*> Admin::TablesUsing(std::string_view schema) const {
+  std::vector<const TableState*> tables;
+  for (const TableType type : {TableType::kOffline, TableType::kRealtime}) {
+    if (const TableState* table = tables_.Find(NameWithType(schema, type))) tables.push_back(table);
+  }
+  return tables;
+}
+
+Status Admin::PutSchema(const Schema& schema, bool force) {
+  const auto stored = schemas_.find(schema.name);
+  const bool exists = stored != schemas_.end();
+  if (exists && stored->second.document == schema.document) return {};
+  if (exists && !force) TAMP_TRY(CheckCompatible(stored->second, schema));
+
+  std::map<std::string, DefinitionPtr> definitions;  // By table root.
+  for (const TableState* table : TablesUsing(schema.name)) {
+    const std::string context = fmt::format("the schema does not fit table {}", table->name());
+    TAMP_ASSIGN(DefinitionPtr next, DefineTable(schema, table->config()).In(context));
+    if (CheckTasks(*table->definition).ok()) TAMP_TRY(CheckTasks(*next).In(context));
+    TAMP_TRY(CheckTimeColumnKept(*table, *next).In(context));
+    definitions[table->root] = std::move(next);
+  }
+
+  const std::string node = layout::SchemaNode(schema.name);
+  Transaction ops{exists ? Op::Set(node, Encode(schema)) : Op::Create(node, Encode(schema))};
+  for (const auto& [root, definition] : definitions) {
+    Result<Transaction> commit = tables_.Stage(root, Redefine(definition));
+    std::ranges::move(*commit, std::back_inserter(ops));
+  }
+  schemas_[schema.name] = schema;
+  term_.journal.Submit(std::move(ops));
+  return {};
+}
+
+Status Admin::DeleteSchema(std::string_view name) {
+  TAMP_TRY(FindSchema(name));
+  if (const auto users = TablesUsing(name); !users.empty()) {
+    return Conflict("schema {} is used by table {}", Quoted(name), users.front()->name());
+  }
+  term_.journal.Submit({Op::Delete(layout::SchemaNode(name))});
+  schemas_.erase(schemas_.find(name));
+  return {};
+}
+
+Result<DefinitionPtr> Admin::Define(TableConfig config, bool check_tasks) const {
+  const Result<const Schema*> schema = FindSchema(config.raw_name);
+  if (!schema.ok()) return Invalid("{}: create it before the table", schema.status().message());
+  for (const TableState* twin : TablesUsing(config.raw_name)) {
+    if (twin->name() != config.name && twin->config().time_column != config.time_column) {
+      return Invalid("segmentsConfig.timeColumnName must be the same as in {}", twin->name());
+    }
+  }
+  TAMP_ASSIGN(DefinitionPtr definition, DefineTable(**schema, std::move(config)));
+  if (check_tasks) TAMP_TRY(CheckTasks(*definition));
+  return definition;
+}
+
+Status Admin::CheckTasks(const TableDefinition& table) const {
+  for (const auto& [type, block] : table.config.tasks) {
+    const TaskPlugin* plugin = term_.plugins.FindListable(type);
+    if (plugin == nullptr) return Invalid("task.taskTypeConfigsMap: the task type {} is not supported", Quoted(type));
+    if (const std::string cron = Lookup(block, kScheduleKey).value_or(""); !cron.empty()) {
+      TAMP_TRY(CronSchedule::Parse(cron).In(kScheduleKey).In(type));
+    }
+    TAMP_TRY(plugin->Validate(table, block).In(type));
+  }
+  return {};
+}
+
+// Segments record their time range when they are written. Under another column or format, retention would go by
+// times that the rows no longer have.
+Status Admin::CheckTimeColumnKept(const TableState& table, const TableDefinition& next) const {
+  const FieldSpec* before = table.definition->time_field();
+  if (before == nullptr || (table.segments.empty() && queue_.Unfinished(table.root).empty())) return {};
+  const FieldSpec* after = next.time_field();
+  if (after != nullptr && after->name == before->name && FormatOf(*after) == FormatOf(*before)) return {};
+  return Invalid("timeColumnName {} and its format cannot change while the table has rows", Quoted(before->name));
+}
+
+Status Admin::UpdateTable(DefinitionPtr definition, bool force) {
+  const TableConfig& config = definition->config;
+  TAMP_ASSIGN(const TableState* table, tables_.ResolveOne(config.name));
+  if (config.document == table->config().document && config.variables == table->config().variables) return {};
+  TAMP_TRY(CheckTimeColumnKept(*table, *definition));
+  const RetentionLoss loss = LossUnder(*table, config, term_.config, term_.Now());
+  if (!force && loss.rows * 10 > loss.table_rows) {
+    return Conflict(
+        "this retention would expire {} of the table's {} rows, in {} segment(s); pass force=true to accept that",
+        loss.rows, loss.table_rows, loss.segments);
+  }
+  return tables_.Append(table->root, Redefine(std::move(definition)));
+}
+
+Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::optional<Millis> keep_files_for,
+                           bool ignore_running) {
+  for (const TableState* table : tables) {
+    for (const Subtask* subtask : queue_.Unfinished(table->root)) {
+      if (subtask->state != SubtaskState::kRunning || ignore_running) continue;
+      return Invalid("{} is running on {}: wait for it, or pass ignoreActiveTasks=true", subtask->name, table->name());
+    }
+  }
+  for (const TableState* table : tables) {
+    const std::string root = table->root;
+    for (const Subtask* subtask : queue_.Unfinished(root)) {
+      queue_.Finish(subtask->id, {SubtaskState::kDropped, NotFound("the table was deleted")});
+    }
+    Commit commit{
+        .operation = Operation::kDrop, .author = kAuthor, .keep_removed_for = keep_files_for, .changes_rows = true};
+    for (const auto& [name, segment] : table->segments) commit.removed.push_back(name);
+    LogInfo("deleting table {}", table->name());
+    TAMP_TRY(tables_.Append(root, std::move(commit)));
+    retention_.Sweep(root);
+  }
+  return {};
+}
+
+Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> names,
+                             std::optional<Millis> keep_files_for) {
+  const std::set<std::string> distinct(names.begin(), names.end());
+  names.assign(distinct.begin(), distinct.end());
+  for (const std::string& name : names) {
+    if (!table.segments.contains(name)) return NotFound("table {} has no segment {}", table.name(), Quoted(name));
+  }
+  if (names.empty()) return {};
+  LogInfo("deleting {} segment(s) of {}", names.size(), table.name());
+  queue_.DropClaimants(table.root, names, "was deleted");
+  TAMP_TRY(tables_.Append(table.root, {.operation = Operation::kDelete,
+                                       .author = kAuthor,
+                                       .removed = std::move(names),
+                                       .keep_removed_for = keep_files_for,
+                                       .changes_rows = true}));
+  retention_.Sweep(table.root);
+  return {};
+}
+
+Status Admin::SetClusterConfig(ClusterConfig config) {
+  TAMP_TRY(ReadSettings(config));
+  term_.config = std::move(config);
+  term_.journal.Submit({Op::Set(layout::kClusterConfig, Encode(term_.config))});
+  return {};
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/base/ids.h"
+#include "common/catalog/record_store.h"
+#include "common/metastore/session_keeper.h"
+#include "common/metastore/watcher.h"
+#include "common/metrics/metrics.h"
+#include "common/plugin/plugin.h"
+
+namespace tamp::controller {
+
+class Leader;
+
+// All that a controller takes from the world.
+struct Environment {
+  EventLoop& loop;
+  Connector connect;
+  std::shared_ptr<DeepStore> deep_store;
+  const PluginSet& plugins;
+  Metrics& metrics;
+  IdSource ids;
+  std::string url;  // Where other controllers reach this one.
+  // For what waiting cannot mend, such as records from a later release. The controller has stopped by then.
+  std::function<void(const Status&)> on_fatal;
+};
+
+// Stands for election, and leads when it wins. It lives on its loop's thread.
+class Controller {
+ public:
+  explicit Controller(Environment environment);
+  ~Controller();
+
+  // Null unless this controller leads and has loaded the cluster.
+  Leader* leader() { return leader_.get(); }
+  // Set while another controller leads.
+  const std::optional<std::string>& other_leader_url() const { return other_leader_url_; }
+
+ private:
+  struct Standing;
+
+  static Result<Standing> Campaign(const Stores& stores, const LeaderRecord& self, IdSource ids, const Watch& watch);
+  void OnSession(std::shared_ptr<Metastore> session);
+  void OnStanding(const Stores& stores, Standing standing);
+  void OnError(const Status& error);
+
+  Environment environment_;
+  Scope scope_;
+  std::optional<std::string> other_leader_url_;
+  std::unique_ptr<Watcher<Standing>> election_;
+  std::unique_ptr<Leader> leader_;
+  std::unique_ptr<SessionKeeper> sessions_;
+};
+
+}  // namespace tamp::controller

@@ -1,0 +1,217 @@
+#include "controller/dispatcher.h"
+
+#include <algorithm>
+
+#include "common/base/log.h"
+#include "common/catalog/layout.h"
+#include "controller/committer.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr Metric kFailedAttempts{"tamp_attempts_failed_total", "Attempts that failed, timed out or lost their minion."};
+
+// 1 s after the first attempt, doubling up to about a minute.
+Millis BackOff(int attempts) { return std::chrono::seconds(1 << std::clamp(attempts - 1, 0, 6)); }
+
+std::vector<std::string> Unknown(const std::vector<std::string>& names, const std::set<std::string>& known) {
+  std::vector<std::string> unknown;
+  std::ranges::copy_if(names, std::back_inserter(unknown), [&](const auto& name) { return !known.contains(name); });
+  return unknown;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const std::vector<std::string>& inboxes)
+    : term_(term),
+      tables_(tables),
+      queue_(queue),
+      scope_(term.loop),
+      inboxes_(inboxes.begin(), inboxes.end()),
+      watcher_(term.loop, [this] { return PrepareRead(); }, [this](FleetView view) { OnFleet(std::move(view)); }) {
+  queue_.on_change = [this] { Wake(); };
+}
+
+std::map<std::string, int> Dispatcher::RunningByMinion() const {
+  std::map<std::string, int> running;
+  for (const auto& [session, minion] : minions_) running[session] = 0;
+  for (const auto& [attempt, subtask] : queue_.running_by_attempt()) ++running[subtask->minion_session];
+  return running;
+}
+
+Watcher<Dispatcher::FleetView>::Read Dispatcher::PrepareRead() const {
+  std::set<std::string> sessions;
+  for (const auto& [session, minion] : minions_) sessions.insert(session);
+  return [stores = term_.stores, sessions, reports = handled_reports_](const Watch& watch) {
+    return ReadFleet(stores, sessions, reports, watch);
+  };
+}
+
+// Minions are listed before reports, so a minion that reported and then died is never seen as having only died.
+Result<Dispatcher::FleetView> Dispatcher::ReadFleet(const Stores& stores, const std::set<std::string>& known_sessions,
+                                                    const std::set<std::string>& known_reports, const Watch& watch) {
+  FleetView view;
+  TAMP_ASSIGN(const auto sessions, stores.meta->List(layout::kMinions, watch));
+  view.sessions.insert(sessions.begin(), sessions.end());
+  TAMP_TRY(VisitChildren(*stores.meta, layout::kMinions, Unknown(sessions, known_sessions),
+                         [&](const std::string& session, const std::string& data) {
+                           const Result<MinionRecord> minion = Decode<MinionRecord>(data);
+                           LogIfFailed(minion.status().In("a minion will get no work"));
+                           view.joined[session] = minion.ok() ? *minion : MinionRecord{.name = session, .slots = 0};
+                           return Status();
+                         }));
+
+  TAMP_ASSIGN(const auto reported, stores.meta->List(layout::kReports, watch));
+  view.reported.insert(reported.begin(), reported.end());
+  TAMP_TRY(VisitChildren(*stores.meta, layout::kReports, Unknown(reported, known_reports),
+                         [&](const std::string& attempt, const std::string& data) {
+                           Result<Report> report = ReadRecord<Report>(*stores.deep, layout::ReportNode(attempt), data);
+                           if (!report.ok()) report = Report{.error = report.status().message()};
+                           view.new_reports.push_back({attempt, std::move(*report), AsReference(data)});
+                           return Status();
+                         }));
+  return view;
+}
+
+void Dispatcher::OnFleet(FleetView view) {
+  std::erase_if(handled_reports_, [&](const std::string& attempt) { return !view.reported.contains(attempt); });
+  for (const ReceivedReport& received : view.new_reports) OnReport(received);
+  RemoveLostMinions(view.sessions);
+  for (auto& [session, minion] : view.joined) {
+    LogInfo("{} is here, with {} slot(s)", minion.name, minion.slots);
+    if (inboxes_.insert(session).second) {
+      term_.journal.Submit({Op::Create(layout::Inbox(session), Encode(InboxRecord{term_.stores.deep->Uri("")}))});
+    }
+    minions_[session] = std::move(minion);
+  }
+  Wake();
+}
+
+void Dispatcher::OnReport(const ReceivedReport& received) {
+  handled_reports_.insert(received.attempt_id);
+  const std::string node = layout::ReportNode(received.attempt_id);
+  if (received.stored_in) term_.journal.AdoptLargeRecord(node, received.stored_in->file);
+  Transaction together{Op::Delete(node)};
+
+  const auto running = queue_.running_by_attempt().find(received.attempt_id);
+  if (running == queue_.running_by_attempt().end()) return term_.journal.Submit(std::move(together));
+  const Subtask& subtask = *running->second;
+  const Report& report = received.report;
+  if (report.proposal) return Commit(subtask, *report.proposal, std::move(together));
+  const Status error(report.bad_input ? Code::kInvalid : Code::kInternal, report.error);
+  FailAttempt(subtask, error, SubtaskState::kFailed, std::move(together));
+}
+
+void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transaction together) {
+  const Status staged = [&]() -> Status {
+    const TableState* table = tables_.FindByRoot(subtask.table_root);
+    if (table == nullptr) return Conflict("the table was deleted");
+    TAMP_ASSIGN(tamp::Commit commit, CommitFor(*table, subtask, proposal, term_.Now()));
+    if (commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty()) return {};
+    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.table_root, std::move(commit)));
+    std::ranges::move(ops, std::back_inserter(together));
+    return {};
+  }();
+  if (staged.code() == Code::kConflict) {
+    return queue_.Finish(subtask.id, {SubtaskState::kDropped, staged}, std::move(together));
+  }
+  if (!staged.ok()) return FailAttempt(subtask, staged, SubtaskState::kFailed, std::move(together));
+  if (!proposal.removed.empty()) {
+    LogInfo("{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(), subtask.table_name,
+            proposal.added.size());
+  }
+  queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal}, std::move(together));
+}
+
+void Dispatcher::FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state,
+                             Transaction together) {
+  LogWarning("attempt {} of {} on {} failed: {}", subtask.attempts, subtask.name, subtask.minion_name, error.message());
+  term_.metrics.Count(kFailedAttempts, {{"table", subtask.table_name}, {"task_type", subtask.task.type}});
+  if (error.code() == Code::kInvalid || subtask.attempts >= subtask.task.max_attempts) {
+    return queue_.Finish(subtask.id, {final_state, error}, std::move(together));
+  }
+  queue_.Retry(subtask.id, error, term_.Now() + BackOff(subtask.attempts), std::move(together));
+}
+
+void Dispatcher::RemoveLostMinions(const std::set<std::string>& live) {
+  for (const std::string& session : Unknown({inboxes_.begin(), inboxes_.end()}, live)) {
+    for (const auto& [attempt, subtask] : std::map(queue_.running_by_attempt())) {
+      if (subtask->minion_session != session) continue;
+      FailAttempt(*subtask, Unavailable("{} left the cluster", subtask->minion_name), SubtaskState::kFailed);
+    }
+    if (const auto lost = minions_.extract(session)) LogInfo("{} has left", lost.mapped().name);
+    last_turn_.erase(session);
+    inboxes_.erase(session);
+    term_.journal.Submit({Op::Delete(layout::Inbox(session))});
+  }
+}
+
+void Dispatcher::TimeOutAttempts() {
+  const Instant now = term_.Now();
+  for (const auto& [attempt, subtask] : std::map(queue_.running_by_attempt())) {
+    if (now - subtask->started.value_or(now) <= subtask->task.timeout) continue;
+    FailAttempt(*subtask, Internal("it ran for longer than {} ms", subtask->task.timeout.count()),
+                SubtaskState::kTimedOut);
+  }
+}
+
+void Dispatcher::Wake() {
+  if (!std::exchange(awake_, true)) scope_.Post([this] { Dispatch(); });
+}
+
+// Lanes take turns, so that no table's backlog holds up another table.
+void Dispatcher::Dispatch() {
+  awake_ = false;
+  std::map<std::string, int> running = RunningByMinion();
+  const auto& lanes = queue_.lanes();
+  for (size_t passed = 0; passed < lanes.size();) {
+    auto lane = lanes.upper_bound(last_lane_);
+    if (lane == lanes.end()) lane = lanes.begin();
+    last_lane_ = lane->first;
+    const std::string* session = ChooseMinion(last_lane_.minion_tag, running);
+    if (session == nullptr) {
+      ++passed;
+      continue;
+    }
+    passed = 0;
+    ++running[*session];
+    Assign(*queue_.Find(*lane->second.begin()), *session);
+  }
+}
+
+// The one with the most free slots and, among equals, the one that has waited longest.
+const std::string* Dispatcher::ChooseMinion(const std::string& tag, const std::map<std::string, int>& running) const {
+  const std::string* best = nullptr;
+  std::pair<int, int64_t> best_rank;
+  for (const auto& [session, minion] : minions_) {
+    const int free_slots = minion.slots - running.at(session);
+    if (free_slots <= 0 || (!tag.empty() && std::ranges::count(minion.tags, tag) == 0)) continue;
+    const auto turn = last_turn_.find(session);
+    const std::pair<int, int64_t> rank(free_slots, turn == last_turn_.end() ? 0 : -turn->second);
+    if (best == nullptr || rank > best_rank) std::tie(best, best_rank) = std::pair(&session, rank);
+  }
+  return best;
+}
+
+void Dispatcher::Assign(const Subtask& subtask, const std::string& session) {
+  const TableState* table = tables_.FindByRoot(subtask.table_root);
+  if (table == nullptr) return queue_.Finish(subtask.id, {SubtaskState::kDropped, Conflict("the table was deleted")});
+  WorkOrder order{.task_type = subtask.task.type,
+                  .subtask = subtask.name,
+                  .attempt_id = term_.ids.ShortId(),
+                  .table_root = table->root,
+                  .definition = table->definition,
+                  .configs = subtask.spec.configs};
+  for (const std::string& name : subtask.spec.segments) {
+    const auto input = table->segments.find(name);
+    if (input == table->segments.end()) {
+      return queue_.Finish(subtask.id,
+                           {SubtaskState::kDropped, Conflict("its input {} is no longer in the table", name)});
+    }
+    order.inputs.push_back(input->second);
+  }
+  last_turn_[session] = ++turn_;
+  queue_.Start(subtask.id, session, minions_.at(session).name, order);
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,38 @@
+#include "controller/leader.h"
+
+namespace tamp::controller {
+
+Leader::Leader(Parts parts, Fence fence, StoredCluster stored, std::function<void(const Status&)> on_deposed)
+    : cluster_id(stored.id),
+      journal(parts.loop, parts.stores, parts.ids.Fork(), fence, std::move(stored.large_records),
+              std::move(on_deposed)),
+      term{parts.loop, parts.stores, parts.plugins, parts.metrics, parts.ids.Fork(), journal, std::move(stored.config)},
+      tables(term, std::move(stored.tables)),
+      queue(term, std::move(stored.subtasks)),
+      dispatcher(term, tables, queue, stored.inboxes),
+      scheduler(term, tables, queue),
+      retention(term, tables, queue),
+      uploads(term, tables, queue),
+      admin(term, tables, queue, retention, std::move(stored.schemas)),
+      scope_(parts.loop) {
+  ScheduleTick();
+}
+
+// Just after each whole second, which is when cron schedules fall due.
+void Leader::ScheduleTick() {
+  constexpr Millis kSecond{1000};
+  const Instant now = term.Now();
+  scope_.Post([this] { Tick(); }, FloorTo(now, kSecond) + kSecond - now + Millis(1));
+}
+
+void Leader::Tick() {
+  const Result<Settings> stored = ReadSettings(term.config);
+  const Settings settings = stored.ok() ? *stored : Settings();
+  dispatcher.TimeOutAttempts();
+  uploads.Tick(!dispatcher.minions().empty());
+  retention.Tick(settings);
+  scheduler.Tick(settings);
+  ScheduleTick();
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,66 @@
+#include "controller/rest/api.h"
+
+#include "common/base/json.h"
+#include "common/http/multipart.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr size_t kMaxJsonBodyBytes = size_t{4} << 20;
+
+Result<http::Response> Answer(const Gate& gate, const std::function<Result<Json>(Leader&)>& handle) {
+  Json reply;
+  TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+    TAMP_ASSIGN(reply, handle(leader));
+    return {};
+  }));
+  return http::JsonResponse(reply);
+}
+
+}  // namespace
+
+void Api::Add(std::string method, std::string pattern, LeaderHandler handler) const {
+  router.Add(std::move(method), std::move(pattern),
+             [&gate = gate, handler = std::move(handler)](const http::Request& request) {
+               return Answer(gate, [&](Leader& leader) { return handler(leader, request); });
+             });
+}
+
+void Api::AddWithBody(std::string method, std::string pattern, BodyHandler handler) const {
+  router.Add(std::move(method), std::move(pattern),
+             [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
+               TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
+               TAMP_ASSIGN(const std::string text, http::ReadAll(*upload, kMaxJsonBodyBytes));
+               TAMP_ASSIGN(const Json body, ParseJsonObject(text));
+               return Answer(gate, [&](Leader& leader) { return handler(leader, request, body); });
+             });
+}
+
+Json StatusReply(std::string message) { return {{"status", std::move(message)}}; }
+
+std::optional<std::string> QueryText(const http::Request& request, std::string_view name) {
+  std::optional<std::string> text = request.Query(name);
+  return text && !text->empty() ? text : std::nullopt;
+}
+
+Result<std::string> RequiredQuery(const http::Request& request, std::string_view name) {
+  std::optional<std::string> text = QueryText(request, name);
+  if (!text) return Invalid("the parameter {} is required", name);
+  return std::move(*text);
+}
+
+Result<std::optional<TableType>> QueryTableType(const http::Request& request) {
+  const std::optional<std::string> text = QueryText(request, "type");
+  if (!text) return std::optional<TableType>();
+  TAMP_ASSIGN(const TableType type, ParseTableType(*text).In("type"));
+  return std::optional(type);
+}
+
+Result<std::optional<Millis>> QueryPeriod(const http::Request& request, std::string_view name) {
+  const std::optional<std::string> text = QueryText(request, name);
+  if (!text) return std::optional<Millis>();
+  TAMP_ASSIGN(const Millis period, ParsePeriod(*text).In(name));
+  return std::optional(period);
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/json_fwd.h"
+#include "common/deepstore/deep_store.h"
+#include "common/http/router.h"
+#include "common/metrics/metrics.h"
+#include "common/model/table_state.h"
+#include "controller/rest/gate.h"
+
+namespace tamp::controller {
+
+// What the route files share.
+struct Api {
+  // Runs on the loop, so it must not block.
+  using LeaderHandler = std::function<Result<Json>(Leader&, const http::Request&)>;
+  // The same, for a request whose body is a JSON object: as it is, or as one multipart file.
+  using BodyHandler = std::function<Result<Json>(Leader&, const http::Request&, const Json& body)>;
+
+  http::Router& router;
+  const Gate& gate;
+  std::shared_ptr<DeepStore> deep_store;
+  VariableLookup variables;
+
+  void Add(std::string method, std::string pattern, LeaderHandler handler) const;
+  void AddWithBody(std::string method, std::string pattern, BodyHandler handler) const;
+};
+
+void AddTableRoutes(const Api& api);
+void AddSegmentRoutes(const Api& api);
+void AddIngestRoute(const Api& api);
+void AddTaskRoutes(const Api& api);
+void AddScheduleRoutes(const Api& api);
+void AddClusterRoutes(const Api& api);
+
+std::vector<GaugeReading> ReadGauges(const Leader& leader);
+
+// {"status": message}
+Json StatusReply(std::string message);
+// An empty value counts as absent.
+std::optional<std::string> QueryText(const http::Request& request, std::string_view name);
+Result<std::string> RequiredQuery(const http::Request& request, std::string_view name);
+Result<std::optional<TableType>> QueryTableType(const http::Request& request);
+Result<std::optional<Millis>> QueryPeriod(const http::Request& request, std::string_view name);
+// The tables that the route's {name} and the `type` parameter choose.
+Result<std::vector<const TableState*>> RequestedTables(Leader& leader, const http::Request& request);
+
+}  // namespace tamp::controller

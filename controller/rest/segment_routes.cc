@@ -1,0 +1,180 @@
+#include <limits>
+
+#include "common/base/json.h"
+#include "common/catalog/layout.h"
+#include "controller/leader.h"
+#include "controller/rest/api.h"
+
+namespace tamp::controller {
+namespace {
+
+using http::Request;
+
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+std::string UriOf(const Leader& leader, const TableState& table, const Segment& segment) {
+  return leader.term.stores.deep->Uri(layout::Child(table.root, segment.file));
+}
+
+// Each partition column's own id, from the one number that a segment stores for all of them.
+Json PartitionMetadata(const TableConfig& config, int32_t partition) {
+  Json columns;
+  for (auto column = config.partition_columns.rbegin(); column != config.partition_columns.rend(); ++column) {
+    const int32_t count = column->function.partitions();
+    columns[column->column] = {{"functionName", Split(column->function.canonical(), '/').front()},
+                               {"numPartitions", count},
+                               {"partitions", Json::array({partition % count})}};
+    partition /= count;
+  }
+  return {{"columnPartitionMap", columns}};
+}
+
+Json Metadata(const Leader& leader, const TableState& table, const Segment& segment) {
+  const std::string created = std::to_string(EpochMs(segment.created));
+  StringMap map{{"segment.total.docs", std::to_string(segment.rows)},
+                {"segment.crc", std::to_string(segment.checksum)},
+                {"segment.creation.time", created},
+                {"segment.push.time", created},
+                {"segment.download.url", UriOf(leader, table, segment)},
+                {"segment.size.in.bytes", std::to_string(segment.bytes)}};
+  if (segment.time) {
+    map["segment.start.time"] = std::to_string(EpochMs(segment.time->start));
+    map["segment.end.time"] = std::to_string(EpochMs(segment.time->end));
+    map["segment.time.unit"] = "MILLISECONDS";
+  }
+  if (segment.partition && segment.partition_scheme == table.config().PartitionScheme()) {
+    map["segment.partition.metadata"] = DumpJson(PartitionMetadata(table.config(), *segment.partition));
+  }
+  if (table.config().type == TableType::kRealtime) map["segment.realtime.status"] = "UPLOADED";
+  if (segment.merge_level) {
+    map["custom.map"] =
+        DumpJson({{"MergeRollupTask.mergeLevel", *segment.merge_level}, {"MergeRollupTask.time", created}});
+  }
+  return map;
+}
+
+Result<Json> ListSegments(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  TAMP_ASSIGN(const int64_t from, request.QueryInteger("startTimestamp", std::numeric_limits<int64_t>::min()));
+  TAMP_ASSIGN(const int64_t until, request.QueryInteger("endTimestamp", std::numeric_limits<int64_t>::max()));
+  TAMP_ASSIGN(const bool inside_only, request.QueryFlag("excludeOverlapping", false));
+  const auto in_window = [&](const TimeRange& time) {
+    const int64_t start = EpochMs(time.start);
+    const int64_t end = EpochMs(time.end);
+    return inside_only ? start >= from && end < until : end >= from && start < until;
+  };
+  Json reply = Json::array();
+  for (const TableState* table : tables) {
+    Json& names = reply.emplace_back()[TableTypeName(table->config().type)] = Json::array();
+    for (const auto& [name, segment] : table->segments) {
+      if (!segment.time || in_window(*segment.time)) names.push_back(name);
+    }
+  }
+  return reply;
+}
+
+Result<const TableState*> TableHoldingSegment(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  const std::string& name = request.params.at("segment");
+  for (const TableState* table : tables) {
+    if (table->segments.contains(name)) return table;
+  }
+  return NotFound("table {} has no segment {}", Quoted(request.params.at("name")), Quoted(name));
+}
+
+Result<Json> GetMetadata(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const TableState* table, TableHoldingSegment(leader, request));
+  return Metadata(leader, *table, table->segments.at(request.params.at("segment")));
+}
+
+Result<Json> GetAllMetadata(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  Json reply = Json::object();
+  for (const TableState* table : tables) {
+    for (const auto& [name, segment] : table->segments) reply[name] = Metadata(leader, *table, segment);
+  }
+  return reply;
+}
+
+Result<Json> DeleteSegment(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const TableState* table, TableHoldingSegment(leader, request));
+  TAMP_ASSIGN(const std::optional<Millis> retention, QueryPeriod(request, "retention"));
+  TAMP_TRY(leader.admin.DeleteSegments(*table, {request.params.at("segment")}, retention));
+  return StatusReply("Segment deleted");
+}
+
+Result<Json> DeleteSegments(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  TAMP_TRY(RequiredQuery(request, "type"));
+  TAMP_ASSIGN(const std::optional<Millis> retention, QueryPeriod(request, "retention"));
+  // With no `segments` everything goes, so a misspelled parameter must not pass unnoticed.
+  for (const auto& [key, value] : request.query) {
+    if (key != "type" && key != "retention" && key != "segments") return Invalid("unknown parameter {}", Quoted(key));
+  }
+  const TableState& table = *tables.front();
+  std::vector<std::string> names = request.QueryAll("segments");
+  if (names.empty()) {
+    for (const auto& [name, segment] : table.segments) names.push_back(name);
+  }
+  const size_t count = names.size();
+  TAMP_TRY(leader.admin.DeleteSegments(table, std::move(names), retention));
+  return StatusReply(fmt::format("Deleted {} segment(s) from table {}", count, table.name()));
+}
+
+// Only what decides how stored rows are read. The whole config could give away the values of its variables.
+Json ReadSettingsOf(const TableConfig& config) {
+  Json segments = Json::object();
+  if (config.time_column) segments["timeColumnName"] = *config.time_column;
+  return {{"tableName", config.name},
+          {"tableType", TableTypeName(config.type)},
+          {"segmentsConfig", segments},
+          {"tableIndexConfig", {{"nullHandlingEnabled", config.null_handling}}}};
+}
+
+Result<Json> GetSnapshot(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
+  const DeepStore& store = *leader.term.stores.deep;
+  Json reply{{"version", table->version},
+             {"location", store.Uri(table->root)},
+             {"deepStore", store.Uri("")},
+             {"root", table->root},
+             {"tableConfig", ReadSettingsOf(table->config())}};
+  TAMP_ASSIGN(reply["schema"], ParseJson(table->definition->schema.document));
+
+  std::multimap<std::optional<Instant>, const Segment*> oldest_first;
+  for (const auto& [name, segment] : table->segments) {
+    oldest_first.emplace(segment.time ? std::optional(segment.time->start) : std::nullopt, &segment);
+  }
+  Json& segments = reply["segments"] = Json::array();
+  for (const auto& [start, segment] : oldest_first) {
+    const std::optional<TimeRange>& time = segment->time;
+    Json& entry = segments.emplace_back();
+    entry["name"] = segment->name;
+    entry["uri"] = UriOf(leader, *table, *segment);
+    entry["file"] = segment->file;
+    entry["rows"] = entry["liveRows"] = segment->rows;
+    entry["bytes"] = segment->bytes;
+    entry["checksum"] = std::to_string(segment->checksum);
+    entry["startTimeMs"] = time ? Json(EpochMs(time->start)) : Json();
+    entry["endTimeMs"] = time ? Json(EpochMs(time->end)) : Json();
+    entry["partition"] = OrNull(segment->partition);
+    entry["mergeLevel"] = OrNull(segment->merge_level);
+  }
+  return reply;
+}
+
+}  // namespace
+
+void AddSegmentRoutes(const Api& api) {
+  api.Add("GET", "/segments/{name}", ListSegments);
+  api.Add("GET", "/segments/{name}/zkmetadata", GetAllMetadata);
+  api.Add("GET", "/segments/{name}/{segment}/metadata", GetMetadata);
+  api.Add("DELETE", "/segments/{name}", DeleteSegments);
+  api.Add("DELETE", "/segments/{name}/{segment}", DeleteSegment);
+  api.Add("GET", "/tables/{name}/snapshot", GetSnapshot);
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,84 @@
+#include "controller/rest/service.h"
+
+#include <thread>
+
+#include "common/http/client.h"
+#include "controller/rest/api.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr Millis kLeaderWait = std::chrono::seconds(10);
+constexpr Millis kLeaderPoll{20};
+constexpr Millis kForwardTimeout = std::chrono::minutes(1);
+constexpr Millis kForwardedLoadTimeout = std::chrono::hours(24);
+constexpr const char* kForwardedHeader = "tamp-forwarded";
+constexpr Metric kLeads{"tamp_leader", "1 on the lead controller, and 0 on a standby."};
+
+Status NoLeader() { return Unavailable("no controller leads the cluster at the moment"); }
+
+bool Serves(const Gate::Role& role) { return role.leads || role.other_leader_url; }
+
+// An election takes a moment, which is better waited out than reported.
+Gate::Role AwaitLeader(const Gate& gate) {
+  const auto deadline = std::chrono::steady_clock::now() + kLeaderWait;
+  Gate::Role role = gate.role();
+  for (; !role.stopped && !Serves(role) && std::chrono::steady_clock::now() < deadline; role = gate.role()) {
+    std::this_thread::sleep_for(kLeaderPoll);
+  }
+  return role;
+}
+
+http::Response Forward(const http::Request& request, const std::string& leader_url) {
+  // Two controllers that each take the other for the leader must not pass a request back and forth.
+  if (request.headers.contains(kForwardedHeader)) return http::ErrorResponse(NoLeader());
+  const bool is_load = request.path == std::vector<std::string>{"ingestFromFile"};
+  http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
+                  .url = leader_url + request.target,
+                  .headers = {{kForwardedHeader, "true"}},
+                  .timeout = is_load ? kForwardedLoadTimeout : kForwardTimeout};
+  for (const char* name : {"content-type", "idempotency-key"}) {
+    if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
+  }
+  if (request.method == "POST" || request.method == "PUT") call.body = request.body;
+  Result<http::Response> response = http::Send(call);
+  return response.ok() ? std::move(*response) : http::ErrorResponse(response.status().In("forwarding to the leader"));
+}
+
+}  // namespace
+
+RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics,
+                         VariableLookup variables)
+    : gate_(gate) {
+  const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
+  for (const auto add :
+       {AddTableRoutes, AddSegmentRoutes, AddIngestRoute, AddTaskRoutes, AddScheduleRoutes, AddClusterRoutes})
+    add(api);
+
+  router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
+    if (!Serves(gate_.role())) return NoLeader();
+    return http::TextResponse("OK");
+  });
+  router_.Add("GET", "/metrics", [this, &metrics](const http::Request&) {
+    std::vector<GaugeReading> gauges;
+    const bool leads = gate_.Peek([&](const Leader& leader) { gauges = ReadGauges(leader); }).ok();
+    gauges.push_back({kLeads, {}, leads ? 1.0 : 0.0});
+    return http::Response{.content_type = kMetricsContentType, .body = metrics.Render(gauges)};
+  });
+}
+
+http::Response RestService::Serve(http::Request request) const {
+  if (request.path.size() == 1 && (request.path.front() == "health" || request.path.front() == "metrics")) {
+    return router_.Dispatch(std::move(request));
+  }
+  // Ignoring the header would act on another table than the caller means.
+  if (const std::string database = Lookup(request.headers, "database").value_or("");
+      !database.empty() && database != "default") {
+    return http::ErrorResponse(Invalid("the database header is not supported: write the table as database.table"));
+  }
+  const Gate::Role role = AwaitLeader(gate_);
+  if (role.leads) return router_.Dispatch(std::move(request));
+  return role.other_leader_url ? Forward(request, *role.other_leader_url) : http::ErrorResponse(NoLeader());
+}
+
+}  // namespace tamp::controller

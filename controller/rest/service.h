@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "common/deepstore/deep_store.h"
+#include "common/http/router.h"
+#include "common/metrics/metrics.h"
+#include "common/model/table_config.h"
+#include "controller/rest/gate.h"
+
+namespace tamp::controller {
+
+// The controller's REST API. A standby answers /health and /metrics, and passes everything else to the leader.
+class RestService {
+ public:
+  RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics, VariableLookup variables);
+  RestService(const RestService&) = delete;
+  RestService& operator=(const RestService&) = delete;
+
+  // For a process that has routes of its own to add before serving.
+  http::Router& router() { return router_; }
+  http::Response Serve(http::Request request) const;
+
+ private:
+  Gate gate_;
+  http::Router router_;
+};
+
+}  // namespace tamp::controller

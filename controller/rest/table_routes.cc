@@ -1,0 +1,159 @@
+#include <set>
+
+#include "common/base/json.h"
+#include "controller/leader.h"
+#include "controller/rest/api.h"
+
+namespace tamp::controller {
+namespace {
+
+using http::Request;
+
+Result<Json> WithUnrecognized(Json reply, const std::string& unrecognized) {
+  TAMP_ASSIGN(reply["unrecognizedProperties"], ParseJson(unrecognized));
+  return reply;
+}
+
+Result<Json> StoreSchema(Leader& leader, const Request& request, const Schema& schema) {
+  TAMP_ASSIGN(const bool force, request.QueryFlag("force", false));
+  TAMP_TRY(leader.admin.PutSchema(schema, force));
+  return WithUnrecognized(StatusReply(schema.name + " successfully added"), schema.unrecognized);
+}
+
+Result<Json> PostSchema(Leader& leader, const Request& request, const Json& body) {
+  TAMP_ASSIGN(const Schema schema, ParseSchema(body));
+  TAMP_ASSIGN(const bool replace, request.QueryFlag("override", true));
+  if (!replace && leader.admin.FindSchema(schema.name).ok())
+    return Conflict("schema {} already exists", Quoted(schema.name));
+  return StoreSchema(leader, request, schema);
+}
+
+Result<Json> PutSchema(Leader& leader, const Request& request, const Json& body) {
+  const std::string& name = request.params.at("name");
+  TAMP_TRY(leader.admin.FindSchema(name));
+  TAMP_ASSIGN(const Schema schema, ParseSchema(body));
+  if (schema.name != name) return Invalid("schemaName {} does not match {}", Quoted(schema.name), Quoted(name));
+  return StoreSchema(leader, request, schema);
+}
+
+Result<Json> ValidateSchema(Leader& /*leader*/, const Request& /*request*/, const Json& body) {
+  TAMP_ASSIGN(const Schema schema, ParseSchema(body));
+  TAMP_ASSIGN(Json document, ParseJson(schema.document));
+  return WithUnrecognized(std::move(document), schema.unrecognized);
+}
+
+Result<Json> ListSchemas(Leader& leader, const Request& /*request*/) {
+  Json names = Json::array();
+  for (const auto& [name, schema] : leader.admin.schemas()) names.push_back(name);
+  return names;
+}
+
+Result<Json> GetSchema(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const Schema* schema, leader.admin.FindSchema(request.params.at("name")));
+  return ParseJson(schema->document);
+}
+
+Result<Json> DeleteSchema(Leader& leader, const Request& request) {
+  const std::string& name = request.params.at("name");
+  TAMP_TRY(leader.admin.DeleteSchema(name));
+  return StatusReply(fmt::format("Schema {} deleted", name));
+}
+
+Result<DefinitionPtr> ReadDefinition(Leader& leader, const Request& request, const Json& body,
+                                     const VariableLookup& variables) {
+  bool check_tasks = true;
+  for (const std::string& skipped : SplitCommaList(request.Query("validationTypesToSkip").value_or(""))) {
+    check_tasks &= !EqualsIgnoreCase(skipped, "TASK") && !EqualsIgnoreCase(skipped, "ALL");
+  }
+  TAMP_ASSIGN(TableConfig config, ParseTableConfig(body, variables));
+  return leader.admin.Define(std::move(config), check_tasks);
+}
+
+Result<Json> PostTable(Leader& leader, const Request& /*request*/, const DefinitionPtr& definition) {
+  TAMP_TRY(leader.tables.Create(definition));
+  return StatusReply(fmt::format("Table {} successfully added", definition->config.name));
+}
+
+Result<Json> PutTable(Leader& leader, const Request& request, const DefinitionPtr& definition) {
+  const std::string& name = request.params.at("name");
+  const TableConfig& config = definition->config;
+  if (name != config.name && name != config.raw_name) {
+    return Invalid("tableName {} does not match {}", Quoted(config.name), Quoted(name));
+  }
+  TAMP_ASSIGN(const bool force, request.QueryFlag("force", false));
+  TAMP_TRY(leader.admin.UpdateTable(definition, force));
+  return StatusReply("Table config updated for " + name);
+}
+
+Result<Json> ValidateTable(Leader& /*leader*/, const Request& /*request*/, const DefinitionPtr& definition) {
+  Json reply;
+  TAMP_ASSIGN(reply[TableTypeName(definition->config.type)], ParseJson(definition->config.document));
+  return reply;
+}
+
+Result<Json> ListTables(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const std::optional<TableType> type, QueryTableType(request));
+  const std::optional<std::string> task_type = QueryText(request, "taskType");
+  std::set<std::string> names;
+  for (const TableState* table : leader.tables.Named()) {
+    const TableConfig& config = table->config();
+    if (type.value_or(config.type) != config.type || (task_type && !config.tasks.contains(*task_type))) continue;
+    names.insert(type || task_type ? config.name : config.raw_name);
+  }
+  return Json{{"tables", names}};
+}
+
+Result<Json> GetTable(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  Json reply;
+  for (const TableState* table : tables) {
+    TAMP_ASSIGN(reply[TableTypeName(table->config().type)], ParseJson(table->config().document));
+  }
+  return reply;
+}
+
+Result<Json> DeleteTable(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
+  TAMP_ASSIGN(const std::optional<Millis> retention, QueryPeriod(request, "retention"));
+  TAMP_ASSIGN(const bool ignore_running, request.QueryFlag("ignoreActiveTasks", false));
+  std::vector<std::string> names;
+  names.reserve(tables.size());
+  for (const TableState* table : tables) names.push_back(table->name());
+  TAMP_TRY(leader.admin.DeleteTables(tables, retention, ignore_running));
+  return StatusReply(fmt::format("Tables: [{}] deleted", Join(names, ", ")));
+}
+
+}  // namespace
+
+Result<std::vector<const TableState*>> RequestedTables(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const std::optional<TableType> type, QueryTableType(request));
+  return leader.tables.Resolve(request.params.at("name"), type);
+}
+
+void AddTableRoutes(const Api& api) {
+  api.AddWithBody("POST", "/schemas", PostSchema);
+  api.AddWithBody("PUT", "/schemas/{name}", PutSchema);
+  api.AddWithBody("POST", "/schemas/validate", ValidateSchema);
+  api.Add("GET", "/schemas", ListSchemas);
+  api.Add("GET", "/schemas/{name}", GetSchema);
+  api.Add("DELETE", "/schemas/{name}", DeleteSchema);
+
+  const auto with_definition = [&](Result<Json> (*handler)(Leader&, const Request&, const DefinitionPtr&)) {
+    return
+        [handler, variables = api.variables](Leader& leader, const Request& request, const Json& body) -> Result<Json> {
+          // An update of a table that does not exist is a 404, whatever else is wrong with it.
+          if (const auto name = Lookup(request.params, "name")) TAMP_TRY(leader.tables.Resolve(*name));
+          TAMP_ASSIGN(const DefinitionPtr definition, ReadDefinition(leader, request, body, variables));
+          TAMP_ASSIGN(Json reply, handler(leader, request, definition));
+          return WithUnrecognized(std::move(reply), definition->config.unrecognized);
+        };
+  };
+  api.AddWithBody("POST", "/tables", with_definition(PostTable));
+  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable));
+  api.AddWithBody("POST", "/tables/validate", with_definition(ValidateTable));
+  api.Add("GET", "/tables", ListTables);
+  api.Add("GET", "/tables/{name}", GetTable);
+  api.Add("DELETE", "/tables/{name}", DeleteTable);
+}
+
+}  // namespace tamp::controller

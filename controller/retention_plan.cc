@@ -1,0 +1,48 @@
+#include "controller/retention_plan.h"
+
+#include "common/model/retention.h"
+
+namespace tamp::controller {
+
+Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_use, const ClusterConfig& cluster,
+                  Instant now) {
+  Expiry expiry;
+  const std::optional<RetentionPolicy> policy = RetentionPolicyOf(table.config(), cluster);
+  if (!policy) return expiry;
+  for (const auto& [name, segment] : table.segments) {
+    if (!IsPastRetention(segment, *policy, now)) continue;
+    if (in_use.contains(name)) {
+      expiry.deferred = true;
+    } else {
+      expiry.segments.push_back(name);
+    }
+  }
+  return expiry;
+}
+
+std::vector<std::string> DueForDeletion(const TableState& table, Instant now) {
+  std::vector<std::string> due;
+  for (const auto& [name, retired] : table.retired) {
+    const Millis keep = retired.keep_for.value_or(retired.removed_by == Operation::kRewrite
+                                                      ? table.config().replaced_segments_retention
+                                                      : table.config().deleted_segments_retention);
+    if (keep <= Millis(0) || now - retired.removed_at > keep) due.push_back(name);
+  }
+  return due;
+}
+
+RetentionLoss LossUnder(const TableState& table, const TableConfig& next, const ClusterConfig& cluster, Instant now) {
+  const std::optional<RetentionPolicy> before = RetentionPolicyOf(table.config(), cluster);
+  const std::optional<RetentionPolicy> after = RetentionPolicyOf(next, cluster);
+  RetentionLoss loss;
+  for (const auto& [name, segment] : table.segments) {
+    loss.table_rows += segment.rows;
+    if (!after || !IsPastRetention(segment, *after, now) || (before && IsPastRetention(segment, *before, now)))
+      continue;
+    ++loss.segments;
+    loss.rows += segment.rows;
+  }
+  return loss;
+}
+
+}  // namespace tamp::controller

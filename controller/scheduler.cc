@@ -1,0 +1,191 @@
+#include "controller/scheduler.h"
+
+#include <set>
+
+#include "common/base/log.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr Metric kScheduled{"tamp_subtasks_scheduled_total", "Subtasks that generators planned."};
+constexpr Metric kGenerationErrors{"tamp_generation_errors_total", "Generator runs that failed."};
+
+// A generator's mistake must not let two subtasks share an input.
+Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>& unfinished, const Plan& plan) {
+  std::set<std::string_view> claimed;
+  for (const UnfinishedSubtask& subtask : unfinished)
+    claimed.insert(subtask.spec->segments.begin(), subtask.spec->segments.end());
+  for (const SubtaskSpec& subtask : plan.subtasks) {
+    for (const std::string& name : subtask.segments) {
+      if (!table.segments.contains(name) || !claimed.insert(name).second) {
+        return Internal("the generator chose {}, which is not free", name);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue)
+    : term_(term), tables_(tables), queue_(queue), last_periodic_run_(term.Now()) {
+  SyncCronJobs();
+}
+
+Result<const TaskPlugin*> Scheduler::FindPlugin(std::string_view task_type) const {
+  const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
+  if (plugin == nullptr) return NotFound("task type {} does not exist", Quoted(task_type));
+  return plugin;
+}
+
+std::vector<std::string> Scheduler::TypesOf(const TableState& table) const {
+  std::vector<std::string> types;
+  for (const auto& [type, config] : table.config().tasks) {
+    if (term_.plugins.FindListable(type) != nullptr) types.push_back(type);
+  }
+  return types;
+}
+
+Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type,
+                                const ClusterConfig& cluster) const {
+  TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
+  const auto block = table.config().tasks.find(task_type);
+  if (block == table.config().tasks.end()) return Plan{.warnings = {"the table does not list this task type"}};
+  std::vector<UnfinishedSubtask> unfinished;
+  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+    unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec});
+  }
+  TAMP_ASSIGN(Plan plan, plugin->Generate({table, block->second, unfinished, cluster, term_.Now()}));
+  TAMP_TRY(CheckClaims(table, unfinished, plan));
+  return plan;
+}
+
+ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
+  const ClusterConfig cluster = term_.config;  // One snapshot for the whole pass.
+  ScheduleResult result;
+  std::map<std::pair<std::string, std::string>, TaskInfo> tasks;  // By type and minion tag.
+  const auto task_for = [&](const std::string& type, const std::string& tag) -> const TaskInfo& {
+    const auto [entry, is_new] = tasks.try_emplace({type, tag});
+    if (is_new) {
+      const AttemptLimits limits = ReadAttemptLimits(cluster, type, tag);
+      const std::string name = fmt::format("Task_{}_{}_{}", type, term_.ids.Uuid(), EpochMs(term_.Now()));
+      entry->second = {name, type, request.triggered_by, tag, term_.Now(), limits.timeout, limits.max_attempts};
+      result.tasks[type].push_back(name);
+    }
+    return entry->second;
+  };
+
+  for (const TableState* table : request.tables) {
+    for (const std::string& type : TypesOf(*table)) {
+      if (request.task_type.value_or(type) != type) continue;
+      const Labels labels{{"table", table->name()}, {"task_type", type}};
+      result.tasks.try_emplace(type);
+      Result<Plan> plan = PlanFor(*table, type, cluster);
+      LogChangedWarnings(*table, type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
+      if (!plan.ok()) {
+        result.errors.push_back(fmt::format("{} on {}: {}", type, table->name(), plan.status().message()));
+        term_.metrics.Count(kGenerationErrors, labels);
+        continue;
+      }
+      std::string tag =
+          request.minion_tag.value_or(Lookup(table->config().tasks.at(type), "minionInstanceTag").value_or(""));
+      if (tag.empty()) tag = kUntaggedMinion;
+      for (SubtaskSpec& spec : plan->subtasks) {
+        queue_.Add({.task = task_for(type, tag),
+                    .table_root = table->root,
+                    .table_name = table->name(),
+                    .spec = std::move(spec)});
+      }
+      term_.metrics.Count(kScheduled, labels, static_cast<double>(plan->subtasks.size()));
+    }
+  }
+  return result;
+}
+
+// A schedule that fires every few seconds would otherwise repeat itself all day.
+void Scheduler::LogChangedWarnings(const TableState& table, const std::string& task_type,
+                                   std::vector<std::string> warnings) {
+  std::vector<std::string>& logged = logged_warnings_[{table.root, task_type}];
+  if (logged == warnings) return;
+  for (const std::string& warning : warnings) LogWarning("{} on {}: {}", task_type, table.name(), warning);
+  logged = std::move(warnings);
+}
+
+StringMap Scheduler::PluginState(const TableState& table, std::string_view task_type) const {
+  const auto stored = table.plugin_state.find(task_type);
+  StringMap state = stored == table.plugin_state.end() ? StringMap() : stored->second;
+  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+    if (subtask->task.type != task_type) continue;
+    for (const auto& [key, value] : subtask->spec.plugin_state) state[key] = value;
+  }
+  return state;
+}
+
+std::vector<Scheduler::CronJob> Scheduler::CronJobs() {
+  SyncCronJobs();
+  std::vector<CronJob> jobs;
+  jobs.reserve(cron_jobs_.size());
+  for (const auto& [key, job] : cron_jobs_) jobs.push_back(job);
+  return jobs;
+}
+
+void Scheduler::Tick(const Settings& settings) {
+  SyncCronJobs();
+  FireCronJobs(settings.cron_enabled);
+  if (settings.task_frequency > Millis(0) && term_.Now() - last_periodic_run_ >= settings.task_frequency) {
+    last_periodic_run_ = term_.Now();
+    Schedule({.tables = tables_.Named(), .triggered_by = kCronTrigger});
+  }
+  ExpireTasks(settings);
+}
+
+void Scheduler::SyncCronJobs() {
+  std::map<JobKey, CronJob> jobs;
+  for (const TableState* table : tables_.Named()) {
+    for (const std::string& type : TypesOf(*table)) {
+      const std::string expression = Lookup(table->config().tasks.at(type), kScheduleKey).value_or("");
+      if (expression.empty()) continue;
+      const JobKey key{table->root, type};
+      CronJob& job = jobs[key] = std::move(cron_jobs_[key]);
+      if (job.expression == expression) continue;
+      job = {table->name(), type, expression};
+      const Result<CronSchedule> schedule = CronSchedule::Parse(expression);
+      LogIfFailed(schedule.status().In(fmt::format("{} on {} is not scheduled", type, table->name())));
+      if (!schedule.ok()) continue;
+      job.schedule = *schedule;
+      job.next = schedule->NextAfter(term_.Now());
+    }
+  }
+  cron_jobs_ = std::move(jobs);
+}
+
+void Scheduler::FireCronJobs(bool enabled) {
+  const Instant now = term_.Now();
+  for (auto& [key, job] : cron_jobs_) {
+    if (!job.schedule || !job.next || *job.next > now) continue;
+    const Instant due = *job.next;
+    job.next = job.schedule->NextAfter(now);
+    if (!enabled) continue;
+    job.previous = due;
+    Schedule({.tables = {tables_.FindByRoot(key.first)}, .task_type = job.task_type, .triggered_by = kCronTrigger});
+  }
+}
+
+void Scheduler::ExpireTasks(const Settings& settings) {
+  const Instant now = term_.Now();
+  const Millis shortest = std::min(settings.keep_completed_tasks, settings.keep_failed_tasks);
+  std::vector<SubtaskId> expired;
+  for (const auto& [name, task] : queue_.tasks()) {
+    if (now - task.info.created <= shortest) continue;
+    const std::optional<Instant> finished = FinishTime(task);
+    if (!finished) continue;
+    const Millis keep =
+        StateOf(task) == TaskState::kFailed ? settings.keep_failed_tasks : settings.keep_completed_tasks;
+    if (now - *finished <= keep) continue;
+    for (const Subtask* subtask : task.subtasks) expired.push_back(subtask->id);
+  }
+  // From the back, where taking one out of its task is cheap.
+  for (; !expired.empty(); expired.pop_back()) queue_.Forget(expired.back());
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,124 @@
+#include "controller/tables.h"
+
+#include "common/base/log.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr Metric kCommits{"tamp_commits_total", "Commits made by this controller."};
+
+}  // namespace
+
+Tables::Tables(Term& term, std::vector<CommitLog> logs) : term_(term), scope_(term.loop) {
+  for (CommitLog& log : logs) {
+    const std::string root = log.state().root;
+    if (!log.state().dropped) roots_by_name_[log.state().name()] = root;
+    logs_.emplace(root, std::move(log));
+  }
+}
+
+const TableState* Tables::Find(std::string_view name) const {
+  const auto found = roots_by_name_.find(name);
+  return found == roots_by_name_.end() ? nullptr : FindByRoot(found->second);
+}
+
+Result<std::vector<const TableState*>> Tables::Resolve(std::string_view name, std::optional<TableType> type) const {
+  const TableName parts = SplitTableName(name);
+  std::vector<const TableState*> found;
+  for (const TableType each : {TableType::kOffline, TableType::kRealtime}) {
+    if (parts.type.value_or(each) != each || type.value_or(each) != each) continue;
+    if (const TableState* table = Find(NameWithType(parts.raw, each))) found.push_back(table);
+  }
+  if (found.empty()) return NotFound("table {} does not exist", Quoted(name));
+  return found;
+}
+
+Result<const TableState*> Tables::ResolveOne(std::string_view name) const {
+  TAMP_ASSIGN(const auto found, Resolve(name));
+  if (found.size() > 1) return Invalid("table {} has both types: add _OFFLINE or _REALTIME", Quoted(name));
+  return found.front();
+}
+
+const TableState* Tables::FindByRoot(std::string_view root) const {
+  const auto found = logs_.find(root);
+  return found == logs_.end() ? nullptr : &found->second.state();
+}
+
+std::vector<const TableState*> Tables::Named() const {
+  std::vector<const TableState*> tables;
+  tables.reserve(roots_by_name_.size());
+  for (const auto& [name, root] : roots_by_name_) tables.push_back(FindByRoot(root));
+  return tables;
+}
+
+std::vector<std::string> Tables::Roots() const {
+  std::vector<std::string> roots;
+  roots.reserve(logs_.size());
+  for (const auto& [root, log] : logs_) roots.push_back(root);
+  return roots;
+}
+
+Result<Transaction> Tables::Stage(const std::string& root, Commit commit) {
+  const auto found = logs_.find(root);
+  if (found == logs_.end()) return Conflict("the table was deleted");
+  CommitLog& log = found->second;
+  commit.id = term_.ids.Uuid();
+  commit.time = term_.Now();
+  TAMP_ASSIGN(Transaction ops, log.Append(commit));
+
+  const std::string& name = log.state().name();
+  if (commit.operation == Operation::kDefine) roots_by_name_[name] = root;
+  if (commit.operation == Operation::kDrop) roots_by_name_.erase(name);
+  term_.metrics.Count(kCommits, {{"table", name}});
+  if (log.NeedsCheckpoint()) Checkpoint(root);
+  return ops;
+}
+
+Status Tables::Append(const std::string& root, Commit commit) {
+  TAMP_ASSIGN(Transaction ops, Stage(root, std::move(commit)));
+  term_.journal.Submit(std::move(ops));
+  return {};
+}
+
+Status Tables::Create(DefinitionPtr definition) {
+  const std::string& name = definition->config.name;
+  if (Find(name) != nullptr) return Conflict("table {} already exists", Quoted(name));
+  const std::string root = fmt::format("{}-{}", FileNamePart(name), term_.ids.ShortId());
+  logs_.emplace(root, CommitLog(root));
+  return Append(root, {.operation = Operation::kDefine, .author = "REST", .definition = std::move(definition)});
+}
+
+void Tables::Checkpoint(const std::string& root) {
+  if (!checkpointing_.insert(root).second) return;
+  scope_.Await([deep = term_.stores.deep, state = std::make_shared<const TableState>(logs_.at(root).state()),
+                id = term_.ids.ShortId()] { return CommitLog::WriteCheckpoint(*deep, *state, id); },
+               [this, root](const Result<CheckpointRecord>& checkpoint) { OnCheckpointWritten(root, checkpoint); });
+}
+
+void Tables::OnCheckpointWritten(const std::string& root, const Result<CheckpointRecord>& checkpoint) {
+  checkpointing_.erase(root);
+  // The log only grows meanwhile, and the next commit tries again.
+  if (!checkpoint.ok()) return LogIfFailed(checkpoint.status().In("cannot write a checkpoint"));
+  CommitLog& log = logs_.at(root);
+  const std::string replaced = log.checkpoint().state.file;
+  for (Transaction& step : log.AdoptCheckpoint(*checkpoint)) term_.journal.Submit(std::move(step));
+  if (!replaced.empty()) term_.DeleteWhenDurable(replaced);
+  EraseIfSpent(root);
+}
+
+void Tables::EraseIfSpent(const std::string& root) {
+  CommitLog& log = logs_.at(root);
+  const TableState& table = log.state();
+  if (!table.dropped || !table.retired.empty() || !table.condemned.empty() || checkpointing_.contains(root)) return;
+  // Emptying the log first keeps the last step small, and the table loadable after every step.
+  if (log.checkpoint().version < table.version) return Checkpoint(root);
+  for (Transaction& step : log.AdoptCheckpoint(CheckpointRecord(log.checkpoint())))
+    term_.journal.Submit(std::move(step));
+  term_.journal.Submit(log.Erase());
+  term_.journal.WhenDurable([this, root] {
+    term_.loop.Offload([deep = term_.stores.deep, root] { LogIfFailed(deep->DeleteFolder(root)); });
+  });
+  logs_.erase(root);
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/catalog/commit_log.h"
+#include "controller/term.h"
+
+namespace tamp::controller {
+
+// Every table's log, kept short by checkpoints. A deleted table stays until its files are gone, but has no name.
+class Tables {
+ public:
+  Tables(Term& term, std::vector<CommitLog> logs);
+
+  // By name with its type suffix.
+  const TableState* Find(std::string_view name) const;
+  // A name with no suffix gives both types. NotFound if that leaves none.
+  Result<std::vector<const TableState*>> Resolve(std::string_view name, std::optional<TableType> type = {}) const;
+  Result<const TableState*> ResolveOne(std::string_view name) const;
+  const TableState* FindByRoot(std::string_view root) const;
+  std::vector<const TableState*> Named() const;
+  std::vector<std::string> Roots() const;
+
+  // Stamps the commit with an id and the time, and applies it. The caller submits what is returned, at once.
+  Result<Transaction> Stage(const std::string& root, Commit commit);
+  // Stage, and submit.
+  Status Append(const std::string& root, Commit commit);
+  Status Create(DefinitionPtr definition);
+
+  // Forgets a deleted table that has no file left to keep, and removes its folder.
+  void EraseIfSpent(const std::string& root);
+
+ private:
+  void Checkpoint(const std::string& root);
+  void OnCheckpointWritten(const std::string& root, const Result<CheckpointRecord>& checkpoint);
+
+  Term& term_;
+  Scope scope_;
+  std::map<std::string, CommitLog, std::less<>> logs_;  // By root.
+  StringMap roots_by_name_;
+  std::set<std::string> checkpointing_;
+};
+
+}  // namespace tamp::controller

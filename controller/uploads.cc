@@ -1,0 +1,124 @@
+#include "controller/uploads.h"
+
+#include "common/catalog/layout.h"
+#include "common/model/retention.h"
+#include "controller/settings.h"
+
+namespace tamp::controller {
+namespace {
+
+constexpr Millis kMinionWait = std::chrono::seconds(30);
+
+}  // namespace
+
+Uploads::Uploads(Term& term, Tables& tables, TaskQueue& queue)
+    : term_(term), tables_(tables), queue_(queue), scope_(term.loop), minion_last_seen_(term.Now()) {
+  queue_.on_finish = [this](const Subtask& subtask, const Outcome& outcome) { OnFinish(subtask, outcome); };
+  for (const auto& [name, task] : queue_.tasks()) {
+    if (task.info.type != term_.plugins.upload_type) continue;
+    const Subtask& subtask = *task.subtasks.front();
+    if (subtask.unfinished()) {
+      pending_.try_emplace(subtask.id);
+    } else {
+      CleanUp(subtask);
+    }
+  }
+}
+
+void Uploads::Load(const StagedUpload& upload, Reply reply) {
+  const std::string path = layout::Child(upload.table_root, upload.file);
+  const TableState* table = tables_.FindByRoot(upload.table_root);
+  if (table == nullptr || table->dropped) {
+    term_.DeleteWhenDurable(path);
+    return Answer(std::move(reply), NotFound("the table was deleted"));
+  }
+  if (JoinEarlierLoad(*table, upload, reply)) return term_.DeleteWhenDurable(path);
+
+  const std::string& type = term_.plugins.upload_type;
+  const AttemptLimits limits = ReadAttemptLimits(term_.config, type, "");
+  Subtask subtask{.task = {.name = fmt::format("Task_{}_{}", type, term_.ids.Uuid()),
+                           .type = type,
+                           .triggered_by = "ADHOC_TRIGGER",
+                           .created = term_.Now(),
+                           .timeout = limits.timeout,
+                           .max_attempts = limits.max_attempts},
+                  .table_root = table->root,
+                  .table_name = table->name(),
+                  .spec = {.configs = upload.reader_options},
+                  .idempotency_key = upload.idempotency_key,
+                  .source_checksum = upload.checksum};
+  subtask.spec.configs[kUploadFileKey] = upload.file;
+  subtask.spec.configs[kUploadNameKey] = upload.name;
+  pending_[queue_.Add(std::move(subtask)).id].push_back(std::move(reply));
+}
+
+bool Uploads::JoinEarlierLoad(const TableState& table, const StagedUpload& upload, Reply& reply) {
+  const std::string& key = upload.idempotency_key;
+  if (key.empty()) return false;
+  const Status other_file = Conflict("the Idempotency-Key {} was used for a different file", Quoted(key));
+  if (const LoadReceipt* receipt = table.FindReceipt(key)) {
+    const LoadResult earlier{receipt->segments, receipt->rows};
+    Answer(std::move(reply), receipt->source_checksum == upload.checksum ? Result<LoadResult>(earlier) : other_file);
+    return true;
+  }
+  for (auto& [id, replies] : pending_) {
+    const Subtask& subtask = *queue_.Find(id);
+    if (subtask.table_root != table.root || subtask.idempotency_key != key) continue;
+    if (subtask.source_checksum == upload.checksum) {
+      replies.push_back(std::move(reply));
+    } else {
+      Answer(std::move(reply), other_file);
+    }
+    return true;
+  }
+  return false;
+}
+
+void Uploads::Answer(Reply reply, const Result<LoadResult>& result) {
+  term_.journal.WhenDurable([reply = std::move(reply), result] { reply(result); });
+}
+
+void Uploads::OnFinish(const Subtask& subtask, const Outcome& outcome) {
+  auto waiting = pending_.extract(subtask.id);
+  if (!waiting) return;
+  const Result<LoadResult> result = ResultOf(subtask, outcome);
+  for (Reply& reply : waiting.mapped()) Answer(std::move(reply), result);
+  CleanUp(subtask);
+}
+
+Result<LoadResult> Uploads::ResultOf(const Subtask& subtask, const Outcome& outcome) const {
+  if (outcome.committed == nullptr) return outcome.error;
+  const TableState& table = *tables_.FindByRoot(subtask.table_root);
+  const std::optional<RetentionPolicy> retention = RetentionPolicyOf(table.config(), term_.config);
+  LoadResult result{.warnings = outcome.committed->warnings};
+  bool expired = false;
+  for (const Segment& segment : outcome.committed->added) {
+    result.segments.push_back(segment.name);
+    result.rows += segment.rows;
+    expired |= retention && IsPastRetention(segment, *retention, term_.Now());
+  }
+  if (expired) result.warnings.emplace_back("rows are already past the table's retention, which will remove them");
+  return result;
+}
+
+void Uploads::CleanUp(const Subtask& subtask) {
+  term_.DeleteWhenDurable(layout::Child(subtask.table_root, Lookup(subtask.spec.configs, kUploadFileKey).value_or("")));
+  // Later, because whoever ended the subtask still refers to it.
+  scope_.Post([this, id = subtask.id] {
+    if (queue_.Find(id) != nullptr) queue_.Forget(id);
+  });
+}
+
+void Uploads::Tick(bool any_minion) {
+  const Instant now = term_.Now();
+  if (any_minion) minion_last_seen_ = now;
+  std::vector<SubtaskId> abandoned;
+  for (const auto& [id, replies] : pending_) {
+    if (now - std::max(minion_last_seen_, queue_.Find(id)->task.created) > kMinionWait) abandoned.push_back(id);
+  }
+  for (const SubtaskId id : abandoned) {
+    queue_.Finish(id, {SubtaskState::kDropped, Unavailable("no minion is running, so the file was not loaded")});
+  }
+}
+
+}  // namespace tamp::controller

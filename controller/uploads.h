@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "controller/tables.h"
+#include "controller/task_queue.h"
+
+namespace tamp::controller {
+
+// A file that has been copied, as it came, under its table's root.
+struct StagedUpload {
+  std::string table_root;
+  std::string file;  // Relative to that root.
+  std::string name;  // What the sender called it.
+  uint64_t checksum = 0;
+  StringMap reader_options;
+  std::string idempotency_key;
+};
+
+struct LoadResult {
+  std::vector<std::string> segments;
+  int64_t rows = 0;
+  std::vector<std::string> warnings;
+};
+
+// Has minions load uploaded files. Each is a subtask, so it outlives a leader; it is forgotten as soon as it ends.
+class Uploads {
+ public:
+  using Reply = std::function<void(const Result<LoadResult>&)>;
+
+  Uploads(Term& term, Tables& tables, TaskQueue& queue);
+
+  // Takes over the file. `reply` is called once the outcome is durable, and dropped if the lead is lost first.
+  void Load(const StagedUpload& upload, Reply reply);
+  // Gives up on uploads that have waited too long for any minion to exist.
+  void Tick(bool any_minion);
+
+ private:
+  void Answer(Reply reply, const Result<LoadResult>& result);
+  bool JoinEarlierLoad(const TableState& table, const StagedUpload& upload, Reply& reply);
+  void OnFinish(const Subtask& subtask, const Outcome& outcome);
+  Result<LoadResult> ResultOf(const Subtask& subtask, const Outcome& outcome) const;
+  void CleanUp(const Subtask& subtask);
+
+  Term& term_;
+  Tables& tables_;
+  TaskQueue& queue_;
+  Scope scope_;
+  std::map<SubtaskId, std::vector<Reply>> pending_;
+  Instant minion_last_seen_;
+};
+
+}  // namespace tamp::controller

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/catalog/record_store.h"
+#include "common/metastore/session_keeper.h"
+#include "common/metastore/watcher.h"
+
+namespace tamp::minion {
+
+// Carries out one attempt, blocking. It is called from several threads.
+using Runner =
+    std::function<Result<Proposal>(const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled)>;
+using DeepStoreOpener = std::function<Result<std::shared_ptr<DeepStore>>(std::string_view uri)>;
+
+// All that a minion takes from the world.
+struct Environment {
+  EventLoop& loop;
+  Connector connect;
+  DeepStoreOpener open_deep_store;
+  Runner run;
+  IdSource ids;
+  MinionRecord self;
+};
+
+// Registers, runs what the leader assigns, and reports how it went. It never changes a table, and keeps nothing
+// across sessions: the leader reassigns the work of a session that has ended. It lives on its loop's thread.
+class Minion {
+ public:
+  explicit Minion(Environment environment);
+  ~Minion();
+
+  bool registered() const { return registered_; }
+  int slots() const { return environment_.self.slots; }
+  int running() const { return running_; }
+
+ private:
+  // It is known from when its assignment is read until the leader deletes that.
+  struct Attempt {
+    Result<WorkOrder> order;
+    bool started = false;
+    std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+  };
+  // What a read of the inbox starts from.
+  struct Knowledge {
+    std::string session_id;
+    Stores stores;
+    std::optional<MinionRecord> to_register;
+    std::set<std::string> attempts;
+  };
+  struct Inbox {
+    std::shared_ptr<DeepStore> deep_store;
+    std::vector<std::string> attempts;
+    std::map<std::string, Attempt> new_attempts;
+  };
+
+  static Result<Inbox> ReadInbox(const Knowledge& known, const DeepStoreOpener& open_deep_store, const Watch& watch);
+  void OnSession(std::shared_ptr<Metastore> session);
+  Watcher<Inbox>::Read PrepareRead() const;
+  void OnInbox(Inbox inbox);
+  void StartAttempts();
+  void SendReport(const std::string& attempt_id, const std::string& report);
+  void CancelAll();
+
+  Environment environment_;
+  Scope scope_;
+  Stores stores_;
+  std::string session_id_;
+  bool registered_ = false;
+  int running_ = 0;  // Cancelled attempts hold their slots until they stop.
+  std::map<std::string, Attempt> attempts_;
+  std::unique_ptr<Watcher<Inbox>> inbox_;
+  SessionKeeper sessions_;
+};
+
+}  // namespace tamp::minion

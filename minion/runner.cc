@@ -1,0 +1,116 @@
+#include "minion/runner.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/log.h"
+
+namespace tamp::minion {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What the process needs for itself: code, libraries and connections.
+constexpr int64_t kReservedBytes = int64_t{48} << 20;
+constexpr int64_t kMinSlotBytes = int64_t{8} << 20;
+
+constexpr Metric kAttempts{"tamp_minion_attempts_total", "Attempts that this minion ran, by outcome."};
+constexpr Metric kSeconds{"tamp_minion_attempt_seconds_total", "Time spent in attempts."};
+constexpr Metric kRowsRead{"tamp_minion_rows_read_total", "Rows read by attempts that made a proposal."};
+constexpr Metric kBytesWritten{"tamp_minion_bytes_written_total",
+                               "Segment bytes written by attempts that made a proposal."};
+
+// Holds a work folder against other minions, which would otherwise clear each other's files.
+class WorkFolder {
+ public:
+  explicit WorkFolder(const fs::path& path) : path_(path), scratch_(path / "tamp-scratch") {}
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder() {
+    if (lock_ >= 0) close(lock_);
+  }
+
+  Status Take() {
+    std::error_code error;
+    fs::create_directories(path_, error);
+    if (error) return IoError("cannot create {}: {}", path_.string(), error.message());
+    lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      return Conflict("another minion is using the work folder {}", path_.string());
+    }
+    fs::remove_all(scratch_, error);
+    if (!error) fs::create_directory(scratch_, error);
+    return error ? IoError("cannot clear {}: {}", scratch_.string(), error.message()) : Status();
+  }
+
+  const fs::path& scratch() const { return scratch_; }
+
+ private:
+  fs::path path_;
+  fs::path scratch_;
+  int lock_ = -1;
+};
+
+Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const ExecutionContext& context) {
+  const TaskPlugin* plugin = plugins.Find(order.task_type);
+  if (plugin == nullptr) return NotFound("this minion has no plugin for {}", order.task_type);
+  std::error_code error;
+  fs::create_directories(context.scratch_dir, error);
+  if (error) return IoError("cannot create {}: {}", context.scratch_dir, error.message());
+  try {
+    return plugin->Execute(order, context);
+  } catch (const std::exception& thrown) {
+    return Internal("{} failed: {}", order.task_type, thrown.what());
+  }
+}
+
+void CountAttempt(Metrics& metrics, const WorkOrder& order, const Result<Proposal>& result,
+                  std::chrono::duration<double> took) {
+  Labels labels{{"table", order.definition->config.name}, {"task_type", order.task_type}};
+  metrics.Count(kSeconds, labels, took.count());
+  if (result.ok()) {
+    metrics.Count(kRowsRead, labels, static_cast<double>(result->rows.read));
+    for (const Segment& segment : result->added)
+      metrics.Count(kBytesWritten, labels, static_cast<double>(segment.bytes));
+  }
+  labels["outcome"] = result.ok() ? "proposed" : result.status().code() == Code::kCancelled ? "cancelled" : "failed";
+  metrics.Count(kAttempts, labels);
+}
+
+}  // namespace
+
+Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, ProgressBoard& progress,
+                          Metrics& metrics) {
+  const int64_t slot_bytes = (resources.memory_bytes - kReservedBytes) / resources.slots;
+  if (slot_bytes < kMinSlotBytes) {
+    return Invalid("a memory limit of {} is too small for {} slot(s): give at least {}",
+                   FormatSize(resources.memory_bytes), resources.slots,
+                   FormatSize(kReservedBytes + kMinSlotBytes * resources.slots));
+  }
+  auto folder = std::make_shared<WorkFolder>(resources.work_dir);
+  TAMP_TRY(folder->Take());
+
+  return Runner([&plugins, &progress, &metrics, folder, slot_bytes, threads = resources.threads](
+                    const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
+    const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
+      progress.Report(order.subtask, stage, done, total, WallClock());
+    };
+    const ExecutionContext context{
+        store, folder->scratch() / FileNamePart(order.attempt_id), threads, slot_bytes, cancelled, report};
+    LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
+    report("starting", 0, 0);
+    const auto start = std::chrono::steady_clock::now();
+    Result<Proposal> result = Execute(plugins, order, context);
+    CountAttempt(metrics, order, result, std::chrono::steady_clock::now() - start);
+    LogIfFailed(result.status().In(order.subtask));
+    progress.Remove(order.subtask);
+    std::error_code ignored;
+    fs::remove_all(context.scratch_dir, ignored);
+    return result;
+  });
+}
+
+}  // namespace tamp::minion
