@@ -29,6 +29,13 @@ bool HoldsBytes(const arrow::Array& values) {
   return values.type_id() == Type::STRING || values.type_id() == Type::BINARY;
 }
 
+std::string_view NullHint(std::string_view text) {
+  for (const std::string_view word : {"null", "na", "n/a", "#n/a", "none", "nil", "\\N", "-"}) {
+    if (EqualsIgnoreCase(text, word)) return " (for CSV, recordReader.prop.nullStringValue names a missing value)";
+  }
+  return {};
+}
+
 // Parses the text of each value. Bytes count as text, since many writers do not mark their strings.
 template <typename Builder, typename Parse>
 Result<ArrayPtr> ParseEach(const arrow::Array& values, const TypePtr& type, BadValues& bad, const Parse& parse) {
@@ -44,7 +51,7 @@ Result<ArrayPtr> ParseEach(const arrow::Array& values, const TypePtr& type, BadV
     const std::string_view text = bytes != nullptr ? bytes->GetView(i) : ValueText(values, i, scratch);
     const auto parsed = parse(text);
     if (!parsed.ok()) {
-      bad.push_back({i, fmt::format("{} {}", QuotedBytes(text), parsed.status().message())});
+      bad.push_back({i, fmt::format("{} {}{}", QuotedBytes(text), parsed.status().message(), NullHint(text))});
       builder.UnsafeAppendNull();
     } else if (const arrow::Status appended = builder.Append(*parsed); !appended.ok()) {
       return FromArrow(appended);
@@ -182,7 +189,7 @@ Result<ArrayPtr> ConvertValues(const ArrayPtr& values, const FieldSpec& field, B
   if (from == Type::BINARY && type->id() == Type::STRING) {
     TAMP_ASSIGN(candidate, FromArrow(values->View(type)));
   } else if (from != type->id() && CanCast(from, type->id())) {
-    if (const Result<ArrayPtr> cast = CastArray(values, type); cast.ok()) candidate = *cast;
+    if (const Result<ArrayPtr> cast = CastArray(values, type); cast.ok()) return ConvertValues(*cast, field, bad);
   }
   if (candidate->type()->Equals(type) && IsStoredAsIs(*candidate, field)) return candidate;
   return ParseValues(*values, field, bad);

@@ -67,6 +67,7 @@ TEST(ConformTest, ConvertsOtherTypes) {
            {Array(arrow::int64(), "[9007199254740993]"), "BIG_DECIMAL", "9007199254740993"},
            {Array(arrow::decimal128(5, 2), R"(["-0.05"])"), "DOUBLE", "-0.05"},
            {Array(arrow::boolean(), "[true]"), "INT", "1"},
+           {Array(arrow::float32(), "[0.1, -0.0]"), "DOUBLE", "0.10000000149011612,0.0"},
            {Array(arrow::large_utf8(), R"(["00ff"])"), "BYTES", R"("00ff")"},
            {Coded("[1, null]", Array(arrow::binary(), R"(["a", "b"])")), "STRING", R"("b",null)"},
            {Coded("[1, 1]", Array(arrow::utf8(), R"(["unused", "7"])")), "INT", "7,7"},

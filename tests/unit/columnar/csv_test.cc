@@ -121,6 +121,7 @@ TEST(CsvTest, AValueThatDoesNotFitIsAnError) {
            {"LONG", "1.5", "has a fraction"},
            {"FLOAT", "1e39", "is outside the range of FLOAT"},
            {"DOUBLE", "12kg", "is not a number"},
+           {"DOUBLE", "N/A", "is not a number (for CSV, recordReader.prop.nullStringValue"},
            {"BIG_DECIMAL", "1e-19", "has more than the column's 18 digits after"},
            {"BIG_DECIMAL", "1e20", "has more than the column's 20 digits before"},
            {"TIMESTAMP", "2023-02-29", "is not a timestamp"},
