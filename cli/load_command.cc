@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::string_view kReaderPrefix = "recordReader.prop.";
 
+using Outcomes = std::vector<FileOutcome>;
+
 struct StateName {
   LoadState state;
   const char* json;
@@ -62,54 +64,54 @@ Result<LoadOptions> ReadOptions(const Arguments& arguments) {
   return options;
 }
 
-int64_t TotalRows(const LoadOutcome& outcome) {
+int64_t TotalRows(const Outcomes& outcomes) {
   int64_t rows = 0;
-  for (const FileOutcome& file : outcome.files) rows += file.rows;
+  for (const FileOutcome& file : outcomes) rows += file.rows;
   return rows;
 }
 
-int64_t CountLoaded(const LoadOutcome& outcome) {
-  return std::ranges::count(outcome.files, LoadState::kLoaded, &FileOutcome::state);
+int64_t CountLoaded(const Outcomes& outcomes) {
+  return std::ranges::count(outcomes, LoadState::kLoaded, &FileOutcome::state);
 }
 
-bool IsComplete(const LoadOutcome& outcome) { return CountLoaded(outcome) == std::ssize(outcome.files); }
+bool IsComplete(const Outcomes& outcomes) { return CountLoaded(outcomes) == std::ssize(outcomes); }
 
-Json ToJson(const std::string& table, const LoadOutcome& outcome) {
+Json ToJson(const std::string& table, const Outcomes& outcomes) {
   Json report;
   report["table"] = table;
-  report["rows"] = TotalRows(outcome);
-  report["warnings"] = outcome.warnings;
-  for (const FileOutcome& file : outcome.files) {
+  report["rows"] = TotalRows(outcomes);
+  for (const FileOutcome& file : outcomes) {
     Json& entry = report["files"].emplace_back();
     entry["path"] = file.path;
     entry["state"] = std::ranges::find(kStateNames, file.state, &StateName::state)->json;
     entry["rows"] = file.rows;
     entry["segments"] = file.segments;
+    entry["warnings"] = file.warnings;
     if (!file.error.ok()) entry["error"] = file.error.message();
   }
   return report;
 }
 
-std::string ToText(const std::string& table, const LoadOutcome& outcome) {
-  const std::string rows = Counted(TotalRows(outcome), "row");
-  const std::string files = Counted(std::ssize(outcome.files), "file");
-  if (IsComplete(outcome)) return fmt::format("Loaded {} from {} into {}.\n", rows, files, Printable(table));
+std::string ToText(const std::string& table, const Outcomes& outcomes) {
+  const std::string rows = Counted(TotalRows(outcomes), "row");
+  const std::string files = Counted(std::ssize(outcomes), "file");
+  if (IsComplete(outcomes)) return fmt::format("Loaded {} from {} into {}.\n", rows, files, Printable(table));
   std::string text;
   for (const StateName& name : kStateNames) {
     std::string paths;
-    for (const FileOutcome& file : outcome.files) {
+    for (const FileOutcome& file : outcomes) {
       if (file.state == name.state) paths += fmt::format("  {}\n", Printable(file.path));
     }
     if (!paths.empty()) text += fmt::format("{}:\n{}", name.heading, paths);
   }
-  return text + fmt::format("Loaded {} from {} of {} into {}.\n", rows, WithCommas(CountLoaded(outcome)), files,
+  return text + fmt::format("Loaded {} from {} of {} into {}.\n", rows, WithCommas(CountLoaded(outcomes)), files,
                             Printable(table));
 }
 
-Status Verdict(const LoadOutcome& outcome) {
-  if (IsComplete(outcome)) return {};
+Status Verdict(const Outcomes& outcomes) {
+  if (IsComplete(outcomes)) return {};
   std::vector<std::string> errors;
-  for (const FileOutcome& file : outcome.files) {
+  for (const FileOutcome& file : outcomes) {
     if (!file.error.ok()) errors.push_back(Printable(file.error.In("cannot load " + Quoted(file.path)).message()));
   }
   return errors.empty() ? Cancelled("interrupted") : Invalid("{}", Join(errors, "\n"));
@@ -122,10 +124,9 @@ Status Load(const ApiClient& api, const Arguments& arguments) {
   for (const std::string& warning : found.warnings) Warn(warning);
 
   StopOnSignals();
-  LoadOutcome outcome = LoadFiles(api, found.files, options, interrupted);
-  outcome.warnings.insert(outcome.warnings.begin(), found.warnings.begin(), found.warnings.end());
-  Show(arguments, ToJson(options.table, outcome), ToText(options.table, outcome));
-  return Verdict(outcome);
+  const Outcomes outcomes = LoadFiles(api, found.files, options, interrupted);
+  Show(arguments, ToJson(options.table, outcomes), ToText(options.table, outcomes));
+  return Verdict(outcomes);
 }
 
 }  // namespace

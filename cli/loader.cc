@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "cli/output.h"
@@ -16,6 +16,12 @@ namespace tamp::cli {
 namespace {
 
 constexpr Millis kMaxBackoff = std::chrono::seconds(8);
+
+// The controller knows a file only by its name, and starts its messages with that. Ours start with the path.
+std::string WithoutName(const std::string& message, const std::string& name) {
+  const std::string start = Printable(name) + ": ";
+  return message.starts_with(start) ? message.substr(start.size()) : message;
+}
 
 // Reports each read to `on_read`, which may break the upload off.
 class WatchedSource : public http::ByteSource {
@@ -50,18 +56,22 @@ class Loader {
     path_ = "/ingestFromFile?tableNameWithType=" + PercentEncode(options.table);
     if (!options.batch_config.empty()) path_ += "&batchConfigMapStr=" + PercentEncode(DumpJson(options.batch_config));
     for (const LocalFile& file : files) {
-      outcome_.files.push_back({.path = file.path});
+      outcomes_.push_back({.path = file.path});
       total_bytes_ += static_cast<int64_t>(file.bytes.value_or(0));
     }
   }
 
-  LoadOutcome Run() && {
+  std::vector<FileOutcome> Run() && {
     {
       std::vector<std::jthread> others;
       for (size_t i = 1; i < std::min(options_.parallel, files_.size()); ++i) others.emplace_back([this] { Work(); });
       Work();
     }
-    return std::move(outcome_);
+    bar_.Clear();
+    for (const auto& [text, count] : files_warned_) {
+      if (count > 1) Warn(fmt::format("likewise in {}: {}", Counted(count - 1, "more file"), text));
+    }
+    return std::move(outcomes_);
   }
 
  private:
@@ -69,7 +79,7 @@ class Loader {
     while (!failed_ && !stop_) {
       const size_t index = next_++;
       if (index >= files_.size()) return;
-      FileOutcome& outcome = outcome_.files[index];
+      FileOutcome& outcome = outcomes_[index];
       outcome.error = LoadWithRetries(files_[index], outcome);
       if (!outcome.error.ok()) failed_ = true;
     }
@@ -81,7 +91,7 @@ class Loader {
     for (int64_t retries_left = file.bytes ? options_.retries : 0;; --retries_left) {
       Status status = Upload(file, key, outcome);
       if (status.code() != Code::kUnavailable || retries_left == 0 || stop_) return status;
-      WarnOnce(status.message() + "; trying again");
+      WarnOfRetry(status);
       std::this_thread::sleep_for(backoff);
       backoff = std::min(backoff * 2, kMaxBackoff);
     }
@@ -102,12 +112,14 @@ class Loader {
     if (!reply.ok()) {
       Advance(-static_cast<int64_t>(body.position()));
       if (reply.status().code() == Code::kUnavailable && body.ended()) outcome.state = LoadState::kUnknown;
-      return reply.status();
+      return {reply.status().code(), WithoutName(reply.status().message(), name)};
     }
     outcome.state = LoadState::kLoaded;
     outcome.rows = NumberField(*reply, "rows");
     outcome.segments = TextListField(*reply, "segments");
-    for (const std::string& warning : TextListField(*reply, "warnings")) WarnOnce(warning);
+    for (const std::string& warning : TextListField(*reply, "warnings")) {
+      WarnOfFile(file, outcome.warnings.emplace_back(WithoutName(warning, name)));
+    }
     ++loaded_;
     Advance(0);
     return {};
@@ -121,12 +133,18 @@ class Loader {
     bar_.Update(label, std::min(sent_bytes_, total_bytes_), total_bytes_);
   }
 
-  void WarnOnce(const std::string& warning) {
+  void WarnOfRetry(const Status& cause) {
     const std::scoped_lock lock(mutex_);
-    if (!warned_.insert(warning).second) return;
-    outcome_.warnings.push_back(warning);
+    if (std::exchange(last_retry_cause_, cause.message()) == cause.message()) return;
     bar_.Clear();
-    Warn(warning);
+    Warn(cause.message() + "; trying again");
+  }
+
+  void WarnOfFile(const LocalFile& file, const std::string& text) {
+    const std::scoped_lock lock(mutex_);
+    if (++files_warned_[text] > 1) return;
+    bar_.Clear();
+    Warn(fmt::format("{}: {}", Quoted(file.path), text));
   }
 
   const ApiClient& api_;
@@ -141,17 +159,19 @@ class Loader {
   std::atomic<int64_t> loaded_ = 0;
   std::atomic<bool> failed_ = false;
 
+  std::vector<FileOutcome> outcomes_;  // Each belongs to the thread that took its index.
+
   std::mutex mutex_;
-  LoadOutcome outcome_;  // An entry of `files` belongs to the thread that took its index.
-  std::set<std::string> warned_;
+  std::map<std::string, int64_t> files_warned_;  // By the warning's text.
+  std::string last_retry_cause_;
   int64_t sent_bytes_ = 0;
   ProgressBar bar_;
 };
 
 }  // namespace
 
-LoadOutcome LoadFiles(const ApiClient& api, const std::vector<LocalFile>& files, const LoadOptions& options,
-                      const std::atomic<bool>& stop) {
+std::vector<FileOutcome> LoadFiles(const ApiClient& api, const std::vector<LocalFile>& files,
+                                   const LoadOptions& options, const std::atomic<bool>& stop) {
   return Loader(api, files, options, stop).Run();
 }
 

@@ -31,16 +31,12 @@ struct FileOutcome {
   Status error;  // OK too for a file that was never tried.
   int64_t rows = 0;
   std::vector<std::string> segments;
-};
-
-struct LoadOutcome {
-  std::vector<FileOutcome> files;     // In the order given.
-  std::vector<std::string> warnings;  // Each one once.
+  std::vector<std::string> warnings;
 };
 
 // Uploads the files, starting them in order, with a progress bar and warnings on standard error. Each file has an
 // idempotency key of its own, so a retry cannot load it twice. No file is started after a failure, or after `stop`.
-LoadOutcome LoadFiles(const ApiClient& api, const std::vector<LocalFile>& files, const LoadOptions& options,
-                      const std::atomic<bool>& stop);
+std::vector<FileOutcome> LoadFiles(const ApiClient& api, const std::vector<LocalFile>& files,
+                                   const LoadOptions& options, const std::atomic<bool>& stop);
 
 }  // namespace tamp::cli

@@ -99,8 +99,11 @@ Status Create(const ApiClient& api, const Arguments& arguments) {
 Status UpdateConfig(const ApiClient& api, const Document& table, bool force) {
   const std::string path = fmt::format("/tables/{}{}", PercentEncode(table.name), force ? "?force=true" : "");
   Status outcome = Accepted(table, api.Put(path, table.text));
-  if (outcome.message().find("force=true") == std::string::npos) return outcome;
-  return Conflict("{}\nHere, --force does that.", outcome.message());
+  constexpr std::string_view kParameter = "force=true";
+  std::string message = outcome.message();
+  const size_t advice = message.rfind(kParameter);
+  if (advice == std::string::npos) return outcome;
+  return {outcome.code(), message.replace(advice, kParameter.size(), "--force")};
 }
 
 Status Update(const ApiClient& api, const Arguments& arguments) {
@@ -155,7 +158,10 @@ Status Describe(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
   TAMP_ASSIGN(const Json snapshot, Snapshot(api, table));
   Json details = SummarizeTable(table, snapshot);
-  for (const char* key : {"schema", "tableConfig"}) details[key] = Field(snapshot, key);
+  details["schema"] = Field(snapshot, "schema");
+  // A snapshot's own config has only what it takes to read the rows.
+  TAMP_ASSIGN(const Json by_type, api.Get("/tables/" + PercentEncode(table)));
+  details["tableConfig"] = Field(by_type, table.substr(table.rfind('_') + 1).c_str());
   Show(arguments, details, FormatTableDetails(details));
   return {};
 }

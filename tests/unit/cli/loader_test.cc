@@ -35,7 +35,7 @@ class LoaderTest : public testing::Test {
   }
 
   // Loads the whole folder into a controller whose answer to each upload `decide` gives.
-  LoadOutcome Load(LoadOptions options, const std::function<Status(const Seen&)>& decide) {
+  std::vector<FileOutcome> Load(LoadOptions options, const std::function<Status(const Seen&)>& decide) {
     const auto server = Must(http::Server::Listen("127.0.0.1", 0));
     server->Start([&](const http::Request& request) {
       const auto upload = Must(http::OpenUpload(request));
@@ -53,10 +53,10 @@ class LoaderTest : public testing::Test {
     return LoadFiles(api, Must(FindFiles({folder_.path()})).files, options, stop_);
   }
 
-  static std::vector<LoadState> States(const LoadOutcome& outcome) {
+  static std::vector<LoadState> States(const std::vector<FileOutcome>& outcome) {
     std::vector<LoadState> states;
-    states.reserve(outcome.files.size());
-    for (const FileOutcome& file : outcome.files) states.push_back(file.state);
+    states.reserve(outcome.size());
+    for (const FileOutcome& file : outcome) states.push_back(file.state);
     return states;
   }
 
@@ -98,10 +98,10 @@ TEST_F(LoaderTest, ARetrySendsTheSameKeyAndBytes) {
   Write("a \"é\n.csv", "first");
   Write("b.csv", "second");
   std::atomic<int> calls = 0;
-  const LoadOutcome outcome =
+  const auto outcome =
       Load({.retries = 2}, [&](const Seen&) { return ++calls <= 2 ? Unavailable("no leader") : Status(); });
   EXPECT_THAT(States(outcome), ElementsAre(kLoaded, kLoaded));
-  EXPECT_THAT(outcome.warnings, ElementsAre("no leader; trying again", "column c is ignored"));
+  EXPECT_THAT(outcome[0].warnings, ElementsAre("column c is ignored"));
   ASSERT_EQ(seen_.size(), 4);
   EXPECT_EQ(seen_[2].key, seen_[0].key);
   EXPECT_EQ(seen_[2].name, "a \"é\n.csv");
@@ -114,10 +114,10 @@ TEST_F(LoaderTest, ARetrySendsTheSameKeyAndBytes) {
 
 TEST_F(LoaderTest, ARefusalEndsTheLoadWithNoRetry) {
   for (const char* name : {"a", "b", "c"}) Write(name);
-  const LoadOutcome outcome =
+  const auto outcome =
       Load({.retries = 2}, [](const Seen& seen) { return seen.name == "b" ? Invalid("row 7") : Status(); });
   EXPECT_THAT(States(outcome), ElementsAre(kLoaded, kNotLoaded, kNotLoaded));
-  EXPECT_THAT(outcome.files[1].error, FailsWith(Code::kInvalid, "row 7"));
+  EXPECT_THAT(outcome[1].error, FailsWith(Code::kInvalid, "row 7"));
   EXPECT_EQ(seen_.size(), 2);
 }
 
@@ -130,7 +130,7 @@ TEST_F(LoaderTest, AFileWithNoVerdictIsNotCalledUnloaded) {
 
 TEST_F(LoaderTest, AStopWaitsForTheFileInFlight) {
   for (const char* name : {"a", "b"}) Write(name);
-  const LoadOutcome outcome = Load({}, [&](const Seen&) {
+  const auto outcome = Load({}, [&](const Seen&) {
     stop_ = true;
     return Status();
   });
@@ -140,7 +140,7 @@ TEST_F(LoaderTest, AStopWaitsForTheFileInFlight) {
 TEST_F(LoaderTest, ParallelUploadsOverlap) {
   for (const char* name : {"a", "b", "c"}) Write(name);
   std::latch all_arrived(3);
-  const LoadOutcome outcome = Load({.parallel = 3}, [&](const Seen&) {
+  const auto outcome = Load({.parallel = 3}, [&](const Seen&) {
     all_arrived.arrive_and_wait();
     return Status();
   });
