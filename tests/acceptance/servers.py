@@ -74,8 +74,8 @@ class Process:
 
 
 class ZooKeeper(Process):
-    def __init__(self, folder):
-        self.port = free_port()
+    def __init__(self, folder, port=None):
+        self.port = port or free_port()
         super().__init__([ROOT / "scripts" / "service", "zookeeper", self.port, folder], folder / "zookeeper.log")
         self.wait_until(self.is_serving, "ZooKeeper serves", timeout=300)
 

@@ -67,7 +67,7 @@ def test_compact_writes_a_file_per_bucket(tmp_path, inputs, merge, query):
     ("name", "content", "causes"),
     [
         ("cut.parquet", file_bytes(PARTS[0])[:-30], []),
-        ("word.csv", f"clicks,ts\nmany,{days_ago(5)}\n".encode(), ["row", "clicks", "many"]),
+        ("word.csv", f"clicks,ts\nmany,{days_ago(5)}\n".encode(), ["line 2", "clicks", "many"]),
         ("absent.parquet", None, []),
     ],
     ids=["truncated", "bad value", "absent"],

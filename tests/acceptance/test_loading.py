@@ -66,10 +66,10 @@ BAD_FILES = {
     "unsigned.parquet": (parquet_with(clicks=pa.array([1, 2**63], pa.uint64())), ["row 2", "clicks"]),
     "nested.parquet": (parquet_with(clicks=[{"a": 1}, {"a": 2}]), ["clicks"]),
     "seconds.parquet": (parquet_with(ts=[TS // 1000] * 2), ["ts"]),
-    "word.csv": (csv(GOOD_LINE, f"home,SE,many,0.5,{TS}\n"), ["row", "clicks", "many"]),
-    "overflow.csv": (csv(f"home,SE,{2**63},0.5,{TS}\n"), ["row", "clicks", str(2**63)]),
-    "last-row.csv": (csv(GOOD_LINE * 200_000, "home,SE,1,0.5,noon\n"), ["row 20000", "ts", "noon"]),
-    "ragged.csv": (csv(GOOD_LINE, "home,SE\n"), ["row"]),
+    "word.csv": (csv(GOOD_LINE, f"home,SE,many,0.5,{TS}\n"), ["line 3", "clicks", "many"]),
+    "overflow.csv": (csv(f"home,SE,{2**63},0.5,{TS}\n"), ["line 2", "clicks", str(2**63)]),
+    "last-row.csv": (csv(GOOD_LINE * 200_000, "home,SE,1,0.5,noon\n"), ["line 200002", "ts", "noon"]),
+    "ragged.csv": (csv(GOOD_LINE, "home,SE\n"), ["line 3"]),
     "timeless.csv": (b"page,clicks\nhome,1\n", ["ts"]),
 }
 
