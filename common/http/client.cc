@@ -142,11 +142,19 @@ web::http::client::http_client_config ConfigFor(const Call& call) {
   return config;
 }
 
+// cpprestsdk would hand the brackets of an IPv6 address to the resolver.
+web::uri WithoutBrackets(const web::uri& origin) {
+  const std::string& host = origin.host();
+  if (!host.starts_with('[') || !host.ends_with(']')) return origin;
+  return web::uri_builder(origin).set_host(host.substr(1, host.size() - 2)).to_uri();
+}
+
 // Throws what cpprestsdk throws. A client serves one call: on a reused connection it would resend a request unasked.
 Result<Response> Exchange(const Call& call, const Url& url, Status& body_failure) {
-  web::http::client::http_client client(url.origin, ConfigFor(call));
+  web::http::client::http_client client(WithoutBrackets(url.origin), ConfigFor(call));
   web::http::http_request request(call.method);
   request.set_request_uri(url.target);
+  request.headers().add("Host", url.origin.substr(url.origin.find("://") + 3));
   for (const auto& [name, value] : call.headers) {
     if (Printable(name) != name || value.find_first_of("\r\n") != std::string::npos) {
       return Invalid("header {} holds a line break", Quoted(name));

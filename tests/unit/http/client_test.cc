@@ -1,5 +1,7 @@
 #include "common/http/client.h"
 
+#include <netdb.h>
+
 #include <array>
 #include <cstring>
 #include <thread>
@@ -122,6 +124,17 @@ TEST_F(ClientTest, NoReplyNamesTheAddress) {
 TEST_F(ClientTest, RefusesWhatCannotBeSent) {
   EXPECT_THAT(Send({.url = "not a url"}), FailsWith(Code::kInvalid, "not a url"));
   EXPECT_THAT(Send({.url = Url("/hello"), .headers = {{"X-Tag", "a\r\nb: c"}}}), FailsWith(Code::kInvalid, "X-Tag"));
+}
+
+TEST_F(ClientTest, CallsAnIpv6Address) {
+  const auto server = Server::Listen("::1", 0);
+  const addrinfo hints{.ai_flags = AI_ADDRCONFIG};
+  addrinfo* found = nullptr;
+  if (!server.ok() || getaddrinfo("::1", nullptr, &hints, &found) != 0) GTEST_SKIP() << "this host has no IPv6";
+  freeaddrinfo(found);
+  (*server)->Start([](const Request& request) { return TextResponse(request.headers.at("host")); });
+  const std::string address = fmt::format("[::1]:{}", (*server)->port());
+  EXPECT_EQ(Must(Send({.url = "http://" + address + "/"})).body, address);
 }
 
 TEST_F(ClientTest, IgnoresProxyVariables) {
