@@ -168,7 +168,7 @@ def demonstrate(folder: Path, url: str) -> None:
     step("Creating the table and loading the files")
     schema, table = (os.path.relpath(EXAMPLE / name) for name in ("schema.json", "table.json"))
     tamp(url, "table", "create", "--schema", schema, "--table", table)
-    tamp(url, "load", "events", str(inputs))
+    tamp(url, "load", "events", str(inputs), "--parallel", "8")
     before = segments(url)
 
     step("Merging each day into one file, with a row per hour, country, device and page")

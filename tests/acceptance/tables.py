@@ -4,6 +4,7 @@ import io
 import random
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import duckdb
 import pyarrow as pa
@@ -150,7 +151,7 @@ class Table:
         return self.host.api
 
     def save_config(self, **query):
-        return self.api.request("PUT", f"/tables/{self.name}", self.config, **query)
+        return self.api.request("PUT", f"/tables/{quote(self.name)}", self.config, **query)
 
     def set_merge(self, **settings):
         self.config["task"]["taskTypeConfigsMap"][MERGE] |= settings
@@ -173,7 +174,7 @@ class Table:
                 self.load(events(days_ago(day), seed=seed))
 
     def snapshot(self):
-        return self.api.get(f"/tables/{self.name}/snapshot")
+        return self.api.get(f"/tables/{quote(self.name)}/snapshot")
 
     def segments(self):
         return self.snapshot()["segments"]
@@ -193,7 +194,7 @@ class Table:
         assert_same_rows(self.files(), query, pa.concat_tables(self.loaded, promote_options="permissive"))
 
     def plan(self):
-        return self.api.get(f"/tables/{self.name}/plan", taskType=MERGE)
+        return self.api.get(f"/tables/{quote(self.name)}/plan", taskType=MERGE)
 
     def planned(self):
         return {name for subtask in self.plan()["subtasks"] for name in subtask["segments"]}

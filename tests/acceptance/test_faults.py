@@ -1,6 +1,8 @@
 """Damaged files, and processes that are killed, frozen and restarted."""
 
 import signal
+import socket
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -168,3 +170,18 @@ def test_a_second_standalone_cannot_take_a_folder_or_port_that_is_in_use(tmp_pat
     assert same_port.returncode > 0
     assert str(standalone.port) in same_port.stderr
     assert standalone.api.is_healthy()
+
+
+def test_an_upload_that_is_cut_off_loads_nothing(cluster, new_table):
+    table = new_table()
+    rows = "page,clicks,ts\n" + f"home,1,{days_ago(3)}\n" * 50_000
+    head = f"POST /ingestFromFile?tableNameWithType={table.name} HTTP/1.1\r\nHost: tamp\r\n"
+    with socket.create_connection(("127.0.0.1", cluster.controller.port), timeout=60) as connection:
+        connection.sendall(f"{head}Content-Length: {2 * len(rows)}\r\n\r\n{rows}".encode())
+        connection.shutdown(socket.SHUT_WR)
+        assert not connection.makefile("rb").read().startswith(b"HTTP/1.1 200")
+
+    table.load([event(days_ago(3))])
+    table.assert_holds()
+    folder = Path(table.snapshot()["location"])
+    wait_until(lambda: [f for f in folder.rglob("*") if f.is_file()] == table.files(), "the partial upload is gone")

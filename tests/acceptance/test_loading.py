@@ -1,5 +1,6 @@
 """Uploads: files as people save them load, and bad ones change nothing."""
 
+import datetime
 import json
 
 import pyarrow as pa
@@ -116,3 +117,25 @@ def test_bad_upload_requests(api, new_table):
     reply = api.request("POST", "/ingestFromFile", content, tableNameWithType=table.name, batchConfigMapStr="{")
     reply.assert_error(400, "batchConfigMapStr")
     assert table.segments() == []
+
+
+@pytest.mark.parametrize(
+    ("data_type", "default", "stored"),
+    [
+        ("INT", "+7", 7),
+        ("LONG", -(2**63), -(2**63)),
+        ("FLOAT", "-Infinity", float("-inf")),
+        ("DOUBLE", 1e300, 1e300),
+        ("BIG_DECIMAL", "1.5e3", 1500),
+        ("BOOLEAN", 1, True),
+        ("TIMESTAMP", "2026-03-01 00:00:00", datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC)),
+        ("STRING", "", ""),
+        ("JSON", "null", "null"),
+        ("BYTES", "00fF", b"\x00\xff"),
+        ("UUID", "61D16C75699446B7A15B8B538852E50E", "61d16c75-6994-46b7-a15b-8b538852e50e"),
+    ],
+)
+def test_a_missing_column_takes_its_default(new_table, data_type, default, stored):
+    table = new_table(schema={"dimensionFieldSpecs": [column("extra", data_type, defaultNullValue=default)]})
+    table.upload("a.csv", csv(GOOD_LINE)).json()
+    assert table.rows("extra") == [(stored,)]

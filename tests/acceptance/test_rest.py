@@ -2,11 +2,12 @@
 
 import json
 import re
+from urllib.parse import quote
 
 import pytest
 
 from api import MERGE, wait_until
-from tables import column, daily_rollup, days_ago, event, level, make_config, make_schema
+from tables import DAILY_SUMS, Table, column, daily_rollup, days_ago, event, level, make_config, make_schema
 
 NO_SUBTASKS = dict.fromkeys(
     ["total", "completed", "running", "waiting", "error", "unknown", "dropped", "timedOut", "aborted"], 0
@@ -254,3 +255,15 @@ def test_metrics_move_with_the_work(cluster, new_table):
     wait_until(lambda: any(table.raw_name in name for name in cluster.api.metrics()), "the table has metrics")
     for server in [cluster.controller, *cluster.minions]:
         assert all(name.startswith("tamp_") for name in server.api.metrics())
+
+
+@pytest.mark.parametrize("name", ["shop.orders", "данные", "a%2Fb?#&+", "'\"<x>", "😀" * 50, "validate", "-x"])
+def test_a_table_may_have_any_name_that_is_accepted(cluster, api, name):
+    table = Table(cluster, make_schema(name), make_config(name, daily_rollup()))
+    table.load_days([3])
+    table.merge()
+    table.assert_holds(DAILY_SUMS)
+    assert name in api.get("/tables")["tables"]
+    assert all(file.is_relative_to(cluster.deep_store) for file in table.files())
+    api.delete(f"/tables/{quote(table.name)}")
+    api.delete(f"/schemas/{quote(name)}")
