@@ -1,0 +1,45 @@
+#include "tests/integration/metastore/zookeeper_server.h"
+
+#include <netinet/in.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/base/status.h"
+
+namespace tamp::test {
+namespace {
+
+int FreePort() {
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  TAMP_CHECK(bind(probe, generic, size) == 0 && getsockname(probe, generic, &size) == 0);
+  close(probe);
+  return ntohs(address.sin_port);
+}
+
+pid_t Start(const std::string& port, const std::string& folder) {
+  const std::string script = SourceDir() / "scripts" / "service";
+  const pid_t pid = fork();
+  TAMP_CHECK(pid >= 0);
+  if (pid > 0) return pid;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  execl(script.c_str(), script.c_str(), "zookeeper", port.c_str(), folder.c_str(), nullptr);
+  _exit(127);
+}
+
+}  // namespace
+
+ZooKeeperServer::ZooKeeperServer() : port_(std::to_string(FreePort())), pid_(Start(port_, data_.path())) {}
+
+ZooKeeperServer::~ZooKeeperServer() {
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+}  // namespace tamp::test

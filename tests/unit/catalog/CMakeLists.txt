@@ -1,0 +1,1 @@
+tamp_test(catalog tamp_catalog)

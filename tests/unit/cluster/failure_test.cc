@@ -1,0 +1,267 @@
+#include <random>
+
+#include "common/catalog/layout.h"
+#include "tests/unit/cluster/fixture.h"
+
+namespace tamp::test {
+namespace {
+
+using controller::TaskState;
+using testing::HasSubstr;
+
+class FailureTest : public ClusterTest {
+ protected:
+  FailureTest() {
+    Load(Rows{raw[0]});
+    Load(Rows{raw[1]});
+  }
+
+  // Makes the leader's next commit suffer this fault.
+  void BreakNextCommit(Fault fault) {
+    controllers.front().fault = [this, fault](const std::vector<Op>& ops) {
+      return Touches(ops, layout::kTables) && !std::exchange(struck, true) ? fault : Fault::kNone;
+    };
+  }
+
+  const Rows raw{{March(1, 9), "home", 2}, {March(1, 17), "home", 3}};
+  const Rows rolled_up{{March(1), "home", 5}};
+  bool struck = false;
+};
+
+TEST_F(FailureTest, MergeSurvivesAMinionCrashAndALeaderChange) {
+  StartController();
+  const std::string task = FreezeDuringMerge(minions.front());
+  Kill(minions.front());
+  Kill(controllers.front());
+  EXPECT_EQ(leader().journal.epoch(), 2);
+  Settle();
+  EXPECT_EQ(StoredRows(), raw);
+
+  StartMinion();
+  EXPECT_EQ(Finish(task), TaskState::kCompleted);
+  EXPECT_EQ(SubtaskOf(task).attempts, 2);
+  EXPECT_EQ(StoredRows(), rolled_up);
+  EXPECT_EQ(Schedule(), "");
+}
+
+TEST_F(FailureTest, RunningSubtaskCommitsUnderTheNextLeader) {
+  const std::string task = FreezeDuringMerge(minions.front());
+  Kill(controllers.front());
+  minions.front().frozen = false;
+  Settle();
+  StartController();
+  EXPECT_EQ(Finish(task), TaskState::kCompleted);
+  EXPECT_EQ(SubtaskOf(task).attempts, 1);
+  EXPECT_EQ(StoredRows(), rolled_up);
+}
+
+TEST_F(FailureTest, MinionThatWakesAfterItsInputsWereMergedCannotCommit) {
+  Must(leader().admin.SetClusterConfig(
+      {{"MergeRollupTask.timeoutMs", "3000"}, {"MergeRollupTask.maxAttemptsPerTask", "1"}}));
+  MinionProcess& sleeper = minions.front();
+  const std::string stale = FreezeDuringMerge(sleeper);
+  EXPECT_EQ(Finish(stale), TaskState::kFailed);
+  EXPECT_EQ(SubtaskOf(stale).state, SubtaskState::kTimedOut);
+
+  StartMinion();
+  Settle();
+  Load({{March(1, 20), "home", 10}});
+  Must(leader().admin.SetClusterConfig({{"MergeRollupTask.timeoutMs", "3000"}}));
+  MergeAll();
+  const int64_t version = StoredTable().version;
+  sleeper.frozen = false;
+  Settle();
+  EXPECT_EQ(StoredTable().version, version);
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "home", 15}}));
+}
+
+TEST_F(FailureTest, ReportOfAReplacedAttemptIsIgnored) {
+  std::optional<Proposal> first;
+  minions.front().after_work = [&](Result<Proposal>& result) {
+    first = *result;
+    minions.front().frozen = true;
+  };
+  const std::string task = Schedule();
+  simulation.RunUntil([&] { return first.has_value(); });
+  const std::string old_attempt = SubtaskOf(task).attempt_id;
+  Kill(minions.front());
+  Settle();
+
+  Must(simulation.metastore().Connect({})->Multi({Op::Create(layout::ReportNode(old_attempt), Encode(Report{first}))}));
+  Settle();
+  EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kWaiting);
+  EXPECT_EQ(StoredRows(), raw);
+}
+
+TEST_F(FailureTest, RetryAfterUploadWithAnotherFileSizeCountsRowsOnce) {
+  Load({{March(1), "a", 20}, {March(1), "b", 25}});
+  Must(leader().admin.SetClusterConfig({{"MergeRollupTask.maxAttemptsPerTask", "1"}}));
+  const std::string task = FreezeDuringMerge(minions.front());
+  Kill(minions.front());
+  EXPECT_EQ(Finish(task), TaskState::kFailed);
+  EXPECT_TRUE(StoredTable().plugin_state.empty());
+
+  Configure({{"day.maxNumRecordsPerSegment", "1"}});
+  StartMinion();
+  MergeAll();
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "a", 20}, {March(1), "b", 25}, {March(1), "home", 5}}));
+  EXPECT_EQ(StoredTable().segments.size(), 3);
+  EXPECT_EQ(StoredTable().plugin_state.at("MergeRollupTask").at("watermarkMs_day"), std::to_string(EpochMs(March(1))));
+}
+
+TEST_F(FailureTest, CommitLandsOnceWhenItsRequestOrReplyIsLost) {
+  int64_t total = 5;
+  for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseReply}) {
+    Load({{March(1), "home", 1}});
+    const int64_t version = StoredTable().version;
+    struck = false;
+    BreakNextCommit(fault);
+    MergeAll();
+    EXPECT_TRUE(struck);
+    EXPECT_EQ(StoredTable().version, version + 1);
+    EXPECT_EQ(StoredRows(), (Rows{{March(1), "home", ++total}}));
+    EXPECT_EQ(leader().journal.epoch(), 1) << "the leader finds out for itself, without a new election";
+  }
+}
+
+TEST_F(FailureTest, RequestThatArrivesAfterTheFencingWriteIsRefused) {
+  BreakNextCommit(Fault::kDelayRequest);
+  const auto inner = controllers.front().fault;
+  Status late_arrival;
+  int commits_sent = 0;
+  controllers.front().fault = [&](const std::vector<Op>& ops) {
+    if (Touches(ops, layout::kTables) && ++commits_sent == 2) late_arrival = controllers.front().DeliverDelayed();
+    return inner(ops);
+  };
+  MergeAll();
+  EXPECT_THAT(late_arrival, FailsWith(Code::kConflict, layout::kEpoch));
+  EXPECT_EQ(StoredRows(), rolled_up);
+}
+
+TEST_F(FailureTest, WriteOfADeposedLeaderChangesNothing) {
+  ControllerProcess& deposed = controllers.front();
+  BreakNextCommit(Fault::kDelayRequest);
+  Must(leader().admin.DeleteSegments(table(), {table().segments.begin()->first}, Millis(0)));
+  simulation.RunUntil([&] { return struck; });
+  deposed.frozen = true;
+  deposed.ExpireSession();
+  StartController();
+  EXPECT_EQ(leader().journal.epoch(), 2);
+
+  EXPECT_THAT(deposed.DeliverDelayed(), FailsWith(Code::kConflict, layout::kEpoch));
+  deposed.frozen = false;
+  Settle();
+  EXPECT_EQ(deposed.controller->leader(), nullptr);
+  EXPECT_TRUE(deposed.controller->other_leader_url());
+  EXPECT_EQ(StoredRows(), raw);
+}
+
+TEST_F(FailureTest, LoadRepeatedAfterALostLeaderIsNotLoadedAgain) {
+  const Rows more{{March(2), "x", 1}};
+  BreakNextCommit(Fault::kLoseReply);
+  const auto unanswered = StartLoad(more, "key");
+  simulation.RunUntil([&] { return struck; });
+  Kill(controllers.front());
+  StartController();
+  EXPECT_FALSE(unanswered->has_value());
+
+  const auto repeated = StartLoad(more, "key");
+  const auto other_file = StartLoad(raw, "key");
+  Settle();
+  EXPECT_EQ(Must(repeated->value()).rows, 1);
+  EXPECT_THAT(other_file->value(), FailsWith(Code::kConflict, "different file"));
+  EXPECT_EQ(StoredRows(), (Rows{raw[0], raw[1], more[0]}));
+  EXPECT_TRUE(std::filesystem::is_empty(deep_store->Uri(table().root + "/_tamp/uploads")));
+}
+
+TEST_F(FailureTest, ProposalThatLosesRowsFailsAndChangesNothing) {
+  const std::vector<std::function<void(Proposal&)>> mistakes = {
+      [](Proposal& proposal) { --proposal.rows.combined; },
+      [](Proposal& proposal) { proposal.rows = {.read = 1}; },
+      [](Proposal& proposal) { proposal.added.clear(); },
+  };
+  for (const auto& mistake : mistakes) {
+    minions.front().after_work = [&](Result<Proposal>& result) { mistake(*result); };
+    const std::string task = Schedule();
+    EXPECT_EQ(Finish(task), TaskState::kFailed);
+    EXPECT_EQ(SubtaskOf(task).attempts, 3);
+    EXPECT_THAT(SubtaskOf(task).info, HasSubstr("rows"));
+    EXPECT_EQ(StoredRows(), raw);
+  }
+}
+
+TEST_F(FailureTest, ExpiredSessionsAreReplaced) {
+  for (int round = 0; round < 3; ++round) {
+    controllers.front().ExpireSession();
+    minions.front().ExpireSession();
+    Settle();
+  }
+  EXPECT_EQ(leader().journal.epoch(), 4);
+  EXPECT_EQ(leader().dispatcher.minions().size(), 1);
+  MergeAll();
+  EXPECT_EQ(StoredRows(), rolled_up);
+}
+
+TEST_F(FailureTest, ControllerStopsAtARecordFromALaterRelease) {
+  const std::string head = layout::Head(table().root);
+  Kill(controllers.front());
+  Must(simulation.metastore().Connect({})->Multi({Op::Set(head, R"({"formatVersion":99})")}));
+  const ControllerProcess& old_release = StartController();
+  Settle();
+  EXPECT_THAT(old_release.fatal, FailsWith(Code::kNewerFormat, head));
+  EXPECT_EQ(old_release.controller->leader(), nullptr);
+}
+
+TEST_F(FailureTest, EveryAcknowledgedRowIsStoredOnceUnderRandomFaults) {
+  Must(leader().admin.SetClusterConfig(
+      {{"MergeRollupTask.maxAttemptsPerTask", "50"}, {"FileIngestTask.maxAttemptsPerTask", "50"}}));
+  Configure({}, R"({"segmentsConfig": {"replacedSegmentsRetentionPeriod": "0s"}})");
+  StartController();
+  StartMinion();
+  Settle();
+  std::mt19937 random;
+  const auto unlucky = [&](const std::vector<Op>&) {
+    return random() % 4 == 0 ? static_cast<Fault>(1 + random() % 2) : Fault::kNone;
+  };
+  int64_t acknowledged = 5;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    random.seed(seed);
+    const Rows rows{{March(1 + static_cast<int>(random() % 3)), "home", seed}};
+    for (bool answered = false; !answered;) {
+      for (auto& process : controllers) process.fault = unlucky;
+      for (auto& process : minions) process.fault = unlucky;
+      const auto reply = StartLoad(rows, std::to_string(seed));
+      Schedule();
+      leader().retention.Run({table().root});
+      simulation.RunUntil([&] { return random() % 25 == 0; });
+      switch (random() % 5) {
+        case 0:
+          Kill(controllers.front());
+          StartController();
+          break;
+        case 1:
+          Kill(minions.front());
+          StartMinion();
+          break;
+        case 2:
+          controllers.front().ExpireSession();
+          break;
+        case 3:
+          minions.front().ExpireSession();
+          break;
+        default:
+          break;
+      }
+      Settle();
+      answered = reply->has_value() && reply->value().ok();
+    }
+    acknowledged += seed;
+    int64_t total = 0;
+    for (const Row& row : StoredRows()) total += std::get<int64_t>(row);
+    ASSERT_EQ(total, acknowledged);
+  }
+}
+
+}  // namespace
+}  // namespace tamp::test

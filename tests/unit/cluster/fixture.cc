@@ -1,0 +1,155 @@
+#include "tests/unit/cluster/fixture.h"
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+
+#include "common/base/log.h"
+#include "common/catalog/layout.h"
+#include "common/columnar/segment_reader.h"
+#include "plugins/file_ingest/plugin.h"
+#include "plugins/merge_rollup/plugin.h"
+
+namespace tamp::test {
+namespace {
+
+const StringMap kDailyRollup{
+    {"day.bucketTimePeriod", "1d"}, {"day.roundBucketTimePeriod", "1d"}, {"day.mergeType", "rollup"}};
+
+std::string Cell(const arrow::RecordBatch& batch, const std::string& column, int64_t row) {
+  std::shared_ptr<arrow::Scalar> value = batch.GetColumnByName(column)->GetScalar(row).ValueOrDie();
+  if (const auto* coded = dynamic_cast<const arrow::DictionaryScalar*>(value.get()))
+    value = coded->GetEncodedValue().ValueOrDie();
+  return value->ToString();
+}
+
+}  // namespace
+
+bool Touches(const std::vector<Op>& ops, std::string_view folder) {
+  return std::ranges::any_of(ops, [&](const Op& op) { return op.path.starts_with(folder); });
+}
+
+ClusterTest::ClusterTest() : plugins{{file_ingest::MakePlugin(), merge_rollup::MakePlugin()}, file_ingest::kTaskType} {
+  Must(SetLogLevel("error"));
+  StartController();
+  StartMinion();
+  Must(leader().admin.PutSchema(ClicksSchema(), false));
+  Must(leader().tables.Create(ClicksTable(kDailyRollup)));
+  Settle();
+}
+
+ControllerProcess& ClusterTest::StartController() {
+  ControllerProcess& process = controllers.emplace_back(simulation);
+  process.controller = std::make_unique<controller::Controller>(
+      controller::Environment{process, process.connector(), deep_store, plugins, metrics, ids.Fork(), ids.ShortId(),
+                              [&process](const Status& error) { process.fatal = error; }});
+  return process;
+}
+
+MinionProcess& ClusterTest::StartMinion() {
+  MinionProcess& process = minions.emplace_back(simulation);
+  const auto run = [this, &process](const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
+    const TempDir scratch;
+    Result<Proposal> result =
+        plugins.Find(order.task_type)
+            ->Execute(order, {.store = store, .scratch_dir = scratch.path(), .cancelled = cancelled});
+    ++process.attempts;
+    process.after_work(result);
+    return result;
+  };
+  const MinionRecord self{.name = "Minion_" + ids.ShortId(), .tags = {kUntaggedMinion}};
+  process.minion = std::make_unique<minion::Minion>(
+      minion::Environment{process, process.connector(), OpenDeepStore, run, ids.Fork(), self});
+  return process;
+}
+
+void ClusterTest::Kill(const SimulatedProcess& process) {
+  const auto is_it = [&](const SimulatedProcess& each) { return &each == &process; };
+  controllers.remove_if(is_it);
+  minions.remove_if(is_it);
+}
+
+controller::Leader& ClusterTest::leader() {
+  controller::Leader* found = nullptr;
+  simulation.RunUntil([&] {
+    for (ControllerProcess& process : controllers) {
+      if (!process.frozen && found == nullptr) found = process.controller->leader();
+    }
+    return found != nullptr;
+  });
+  return *found;
+}
+
+const TableState& ClusterTest::table() { return *Must(leader().tables.ResolveOne("clicks")); }
+
+void ClusterTest::Configure(const StringMap& more_task_keys, const std::string& patch) {
+  StringMap task = more_task_keys;
+  task.insert(kDailyRollup.begin(), kDailyRollup.end());
+  Must(leader().admin.UpdateTable(ClicksTable(task, patch), true));
+}
+
+std::shared_ptr<std::optional<Result<controller::LoadResult>>> ClusterTest::StartLoad(const Rows& rows,
+                                                                                      const std::string& key) {
+  std::string csv = "ts,page,n\n";
+  for (const auto& [time, page, count] : rows) csv += fmt::format("{},{},{}\n", EpochMs(time), page, count);
+  controller::StagedUpload upload{
+      .table_root = table().root, .file = layout::UploadFile(ids.Uuid()), .name = "rows.csv", .idempotency_key = key};
+  upload.checksum = Must(deep_store->Write(layout::Child(upload.table_root, upload.file), csv)).checksum;
+  auto reply = std::make_shared<std::optional<Result<controller::LoadResult>>>();
+  leader().uploads.Load(upload, [reply](const auto& result) { reply->emplace(result); });
+  return reply;
+}
+
+std::string ClusterTest::Load(const Rows& rows) {
+  const auto reply = StartLoad(rows);
+  simulation.RunUntil([&] { return reply->has_value(); });
+  return Must(**reply).segments.at(0);
+}
+
+std::string ClusterTest::Schedule() {
+  return Join(leader().scheduler.Schedule({.tables = {&table()}}).tasks.at("MergeRollupTask"), ",");
+}
+
+const Subtask& ClusterTest::SubtaskOf(const std::string& task) {
+  return *leader().queue.tasks().at(task).subtasks.at(0);
+}
+
+controller::TaskState ClusterTest::Finish(const std::string& task) {
+  simulation.RunUntil([&] { return FinishTime(leader().queue.tasks().at(task)).has_value(); });
+  Settle();
+  return StateOf(leader().queue.tasks().at(task));
+}
+
+void ClusterTest::MergeAll() {
+  for (std::string task = Schedule(); !task.empty(); task = Schedule())
+    ASSERT_EQ(Finish(task), controller::TaskState::kCompleted);
+}
+
+std::string ClusterTest::FreezeDuringMerge(MinionProcess& minion) {
+  minion.after_work = [&minion, once = true](Result<Proposal>&) mutable { minion.frozen = std::exchange(once, false); };
+  std::string task = Schedule();
+  simulation.RunUntil([&] { return minion.frozen; });
+  return task;
+}
+
+TableState ClusterTest::StoredTable() {
+  return Must(LoadCluster({simulation.metastore().Connect({}), deep_store})).tables.at(0).state();
+}
+
+Rows ClusterTest::StoredRows() {
+  const TableState stored = StoredTable();
+  Rows rows;
+  for (const auto& [name, segment] : stored.segments) {
+    const auto reader = Must(OpenSegment(*deep_store, stored.root, segment, stored.definition));
+    while (const BatchPtr batch = Must(reader->Next())) {
+      for (int64_t i = 0; i < batch->num_rows(); ++i) {
+        rows.emplace_back(FromEpochMs(std::stoll(Cell(*batch, "ts", i))), Cell(*batch, "page", i),
+                          std::stoll(Cell(*batch, "n", i)));
+      }
+    }
+  }
+  std::ranges::sort(rows);
+  return rows;
+}
+
+}  // namespace tamp::test

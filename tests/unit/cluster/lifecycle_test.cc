@@ -1,0 +1,198 @@
+#include "common/catalog/layout.h"
+#include "tests/unit/cluster/fixture.h"
+
+namespace tamp::test {
+namespace {
+
+using controller::TaskState;
+using std::chrono::days;
+using std::chrono::hours;
+using testing::IsEmpty;
+
+class LifecycleTest : public ClusterTest {
+ protected:
+  void RunRetention() {
+    leader().retention.Run(leader().tables.Roots());
+    Settle();
+  }
+  std::string FileOf(const std::string& segment) {
+    return layout::Child(table().root, table().segments.at(segment).file);
+  }
+  std::vector<std::string> Children(const std::string& path) {
+    return Must(simulation.metastore().Connect({})->List(path, nullptr));
+  }
+};
+
+TEST_F(LifecycleTest, LateRowsAreRolledIntoTheirDay) {
+  Load({{March(1, 3), "x", 10}});
+  Load({{March(5, 3), "x", 1}});
+  MergeAll();
+  Load({{March(1, 8), "x", 4}});
+  MergeAll();
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "x", 14}, {March(5), "x", 1}}));
+}
+
+TEST_F(LifecycleTest, SumPastTheLargestLongBecomesTwoRows) {
+  Load({{March(1, 3), "x", INT64_MAX}});
+  Load({{March(1, 4), "x", 1}});
+  MergeAll();
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "x", 1}, {March(1), "x", INT64_MAX}}));
+}
+
+TEST_F(LifecycleTest, SegmentDeletedDuringItsMergeNeverReturns) {
+  const std::string doomed = Load({{March(1), "a", 1}});
+  Load({{March(1), "b", 2}});
+  const std::string task = FreezeDuringMerge(minions.front());
+  Must(leader().admin.DeleteSegments(table(), {doomed}, std::nullopt));
+  minions.front().frozen = false;
+  EXPECT_EQ(Finish(task), TaskState::kCompleted);
+  EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kDropped);
+  MergeAll();
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "b", 2}}));
+}
+
+TEST_F(LifecycleTest, RetentionWaitsForARunningSubtask) {
+  const std::string claimed = Load({{March(1), "a", 1}});
+  Load({{March(2), "b", 2}});
+  const std::string task = FreezeDuringMerge(minions.front());
+  Configure({}, RetentionOf("3"));
+  RunRetention();
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "a", 1}}));
+  EXPECT_TRUE(table().segments.contains(claimed));
+
+  minions.front().frozen = false;
+  EXPECT_EQ(Finish(task), TaskState::kCompleted);
+  EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kCompleted);
+  EXPECT_THAT(StoredRows(), IsEmpty());
+}
+
+TEST_F(LifecycleTest, RetentionDropsAQueuedSubtaskAndTheRestIsPlannedAgain) {
+  Load({{March(3, 1), "old", 1}});
+  Load({{March(3, 23), "kept", 2}});
+  Kill(minions.front());
+  Settle();
+  const std::string task = Schedule();
+  Configure({}, RetentionOf("7"));
+  RunRetention();
+  EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kDropped);
+  StartMinion();
+  MergeAll();
+  EXPECT_EQ(StoredRows(), (Rows{{March(3), "kept", 2}}));
+}
+
+TEST_F(LifecycleTest, FilesOutliveTheirSegmentsByTheTablesPeriods) {
+  const std::string replaced = FileOf(Load({{March(1), "a", 1}}));
+  MergeAll();
+  const std::string deleted_name = Load({{March(10), "b", 1}});
+  const std::string deleted = FileOf(deleted_name);
+  Must(leader().admin.DeleteSegments(table(), {deleted_name}, std::nullopt));
+
+  simulation.Jump(hours(3));
+  RunRetention();
+  EXPECT_TRUE(Exists(replaced));
+  simulation.Jump(hours(1));
+  RunRetention();
+  EXPECT_FALSE(Exists(replaced));
+  EXPECT_TRUE(Exists(deleted));
+  simulation.Jump(days(7));
+  Settle();  // The job runs by itself.
+  EXPECT_FALSE(Exists(deleted));
+  EXPECT_THAT(StoredTable().condemned, IsEmpty());
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "a", 1}}));
+}
+
+TEST_F(LifecycleTest, NoFileIsDeletedUntilItsCondemnationIsDurable) {
+  const std::string segment = Load({{March(1), "a", 1}});
+  const std::string file = FileOf(segment);
+  controllers.front().fault = [](const std::vector<Op>&) { return Fault::kLoseRequest; };
+  Must(leader().admin.DeleteSegments(table(), {segment}, Millis(0)));
+  Settle();
+  EXPECT_TRUE(Exists(file));
+  controllers.front().fault = [](const std::vector<Op>&) { return Fault::kNone; };
+  Settle();
+  EXPECT_FALSE(Exists(file));
+}
+
+TEST_F(LifecycleTest, ShorterRetentionNeedsForceOnlyPastATenthOfTheRows) {
+  Load({{March(1), "old", 1}});
+  Load(Rows(9, {March(5), "newer", 1}));
+  EXPECT_THAT(leader().admin.UpdateTable(ClicksTable({}, RetentionOf("2")), false),
+              FailsWith(Code::kConflict, "10 of the table's 10 rows"));
+  EXPECT_THAT(leader().admin.UpdateTable(ClicksTable({}, RetentionOf("7")), false), IsOk());
+}
+
+TEST_F(LifecycleTest, DeletedTableLeavesNothingOnceItsFilesAreDue) {
+  const std::string file = FileOf(Load({{March(1), "a", 1}}));
+  const std::string root = table().root;
+  Must(leader().admin.DeleteTables({&table()}, std::nullopt, false));
+  Must(leader().tables.Create(ClicksTable({})));
+  RunRetention();
+  EXPECT_THAT(table().segments, IsEmpty());
+  EXPECT_TRUE(Exists(file));
+
+  simulation.Jump(days(8));
+  RunRetention();
+  EXPECT_FALSE(std::filesystem::exists(deep_store->Uri(root)));
+  EXPECT_EQ(Children(layout::kTables), std::vector{table().root});
+}
+
+TEST_F(LifecycleTest, CronSchedulesAndFinishedTasksAreForgotten) {
+  Load({{March(1, 5), "a", 1}});
+  Configure({{"schedule", "0 5 12 * * ?"}});
+  simulation.RunUntil([&] { return table().segments.begin()->second.merge_level.has_value(); });
+  EXPECT_EQ(FloorTo(simulation.now(), std::chrono::seconds(1)), March(10, 12, 5));
+  ASSERT_EQ(leader().queue.tasks().size(), 1);
+  EXPECT_EQ(leader().queue.tasks().begin()->second.info.triggered_by, "CRON_TRIGGER");
+  simulation.Jump(hours(25));
+  Settle();
+  EXPECT_THAT(Children(layout::kSubtasks), IsEmpty());
+}
+
+TEST_F(LifecycleTest, WorkGoesOnlyToAMinionWithItsTag) {
+  Load({{March(1), "a", 1}});
+  Configure({{"minionInstanceTag", "big"}});
+  const std::string task = Schedule();
+  Settle();
+  EXPECT_EQ(StateOf(leader().queue.tasks().at(task)), TaskState::kNotStarted);
+}
+
+TEST_F(LifecycleTest, UploadWithNoMinionIsRefusedInTheEnd) {
+  Kill(minions.front());
+  const auto reply = StartLoad({{March(1), "a", 1}});
+  simulation.RunUntil([&] { return reply->has_value(); });
+  EXPECT_THAT(reply->value(), FailsWith(Code::kUnavailable, "no minion"));
+  StartMinion();
+  Settle();
+  EXPECT_THAT(StoredRows(), IsEmpty());
+}
+
+TEST_F(LifecycleTest, LogStaysShortAndLargeRecordsGoToTheDeepStore) {
+  size_t largest = 0;
+  const auto measure = [&](const std::vector<Op>& ops) {
+    for (const Op& op : ops) largest = std::max(largest, op.data.size());
+    return Fault::kNone;
+  };
+  controllers.front().fault = minions.front().fault = measure;
+  constexpr int kSegments = 700;
+  Configure({{"day.maxNumRecordsPerSegment", "1"}});
+  for (int i = 0; i < kSegments; ++i) StartLoad({{March(1), std::to_string(i), 1}});
+  Settle();
+  EXPECT_LE(Children(layout::Log(table().root)).size(), 200);
+
+  MergeAll();
+  const std::filesystem::path records = deep_store->Uri("_tamp/records");
+  EXPECT_LE(largest, kMaxInlineRecordBytes);
+  EXPECT_FALSE(std::filesystem::is_empty(records));
+  Kill(controllers.front());
+  StartController();
+  EXPECT_EQ(table().segments.size(), kSegments);
+  EXPECT_EQ(table().retired.size(), kSegments);
+
+  Must(leader().admin.DeleteTables({&table()}, Millis(0), false));
+  simulation.Jump(days(2));
+  RunRetention();
+  EXPECT_TRUE(std::filesystem::is_empty(records));
+}
+
+}  // namespace
+}  // namespace tamp::test

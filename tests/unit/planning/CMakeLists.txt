@@ -1,0 +1,1 @@
+tamp_test(planning tamp_merge_rollup)
