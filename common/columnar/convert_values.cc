@@ -109,7 +109,8 @@ Result<ArrayPtr> ParseValues(const arrow::Array& values, const FieldSpec& field,
 // One pass over the bytes. If they are UTF-8 as a whole, a value is too unless it starts inside a character.
 bool AllUtf8(const arrow::BinaryArray& values) {
   if (values.length() == 0 || values.total_values_length() == 0) return true;
-  const std::string_view bytes(values.GetView(0).data(), values.total_values_length());
+  const auto bytes =
+      std::string_view(*values.value_data()).substr(values.value_offset(0), values.total_values_length());
   if (IsAscii(bytes)) return true;
   for (int64_t i = 0; i < values.length(); ++i) {
     if (values.value_length(i) > 0 && (values.GetView(i).front() & 0xc0) == 0x80) return false;

@@ -159,7 +159,7 @@ Result<std::string> ParseHex(std::string_view text) {
   std::string bytes;
   for (; text.size() >= 2; text.remove_prefix(2)) {
     unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) break;
+    if (const char* digits = &text.front(); std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) break;
     bytes += static_cast<char>(byte);
   }
   if (!text.empty()) return Invalid("is not hexadecimal, with two digits for each byte");

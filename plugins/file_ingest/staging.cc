@@ -52,7 +52,7 @@ Status Staging::Add(const BatchPtr& batch) {
     TAMP_ASSIGN(const std::vector<int32_t> ids, PartitionRows(*batch, table_));
     std::vector<int32_t> order(ids.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int32_t row) { return ids[row]; });
+    std::ranges::sort(order, {}, [&](int32_t row) { return int64_t{ids[row]} << 32 | row; });
     TAMP_ASSIGN(const BatchPtr sorted, TakeRows(batch, order));
     for (int64_t start = 0, end = 0; start < std::ssize(order); start = end) {
       while (end < std::ssize(order) && ids[order[end]] == ids[order[start]]) ++end;
@@ -63,7 +63,7 @@ Status Staging::Add(const BatchPtr& batch) {
   }
   held_bytes_ += ByteSize(*batch);
   // Reading and encoding need room too. One partition gains nothing from holding more than a row group.
-  const int64_t limit = std::min(context_.memory_bytes / 4, int64_t{partitioned ? 256 : 48} << 20);
+  const int64_t limit = std::min(context_.memory_bytes / 6, int64_t{partitioned ? 256 : 48} << 20);
   return held_bytes_ >= limit ? Spill() : Status();
 }
 
