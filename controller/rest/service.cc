@@ -37,7 +37,7 @@ http::Response Forward(const http::Request& request, const std::string& leader_u
                   .url = leader_url + request.target,
                   .headers = {{kForwardedHeader, "true"}},
                   .timeout = is_load ? kForwardedLoadTimeout : kForwardTimeout};
-  for (const char* name : {"content-type", "idempotency-key"}) {
+  for (const char* name : {"content-type", "content-disposition", "idempotency-key"}) {
     if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
   }
   if (request.method == "POST" || request.method == "PUT") call.body = request.body;

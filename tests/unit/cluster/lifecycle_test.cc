@@ -166,27 +166,42 @@ TEST_F(LifecycleTest, UploadWithNoMinionIsRefusedInTheEnd) {
   EXPECT_THAT(StoredRows(), IsEmpty());
 }
 
-TEST_F(LifecycleTest, LogStaysShortAndLargeRecordsGoToTheDeepStore) {
+TEST_F(LifecycleTest, CheckpointsKeepTheLogShort) {
+  Load({{March(1), "a", 1}});
+  for (int i = 0; i < 250; ++i) {
+    Configure({{"note", std::to_string(i)}});
+    simulation.RunFor(Millis(1));
+  }
+  EXPECT_EQ(Children(layout::Log(table().root)).size(), 52);
+  const std::filesystem::directory_iterator checkpoints(deep_store->Uri(table().root + "/_tamp/checkpoints"));
+  EXPECT_EQ(std::ranges::distance(checkpoints), 1);
+  Kill(controllers.front());
+  StartController();
+  EXPECT_EQ(table().version, 251);
+  EXPECT_EQ(StoredRows(), (Rows{{March(1), "a", 1}}));
+}
+
+TEST_F(LifecycleTest, LargeRecordsGoToTheDeepStoreAndAreDeletedWithTheirNodes) {
   size_t largest = 0;
   const auto measure = [&](const std::vector<Op>& ops) {
     for (const Op& op : ops) largest = std::max(largest, op.data.size());
     return Fault::kNone;
   };
   controllers.front().fault = minions.front().fault = measure;
-  constexpr int kSegments = 700;
-  Configure({{"day.maxNumRecordsPerSegment", "1"}});
-  for (int i = 0; i < kSegments; ++i) StartLoad({{March(1), std::to_string(i), 1}});
-  Settle();
-  EXPECT_LE(Children(layout::Log(table().root)).size(), 200);
-
-  MergeAll();
+  // Each segment records its level, so a long name makes a few segments as large as thousands.
+  const std::string level(60'000, 'x');
+  Must(leader().admin.UpdateTable(
+      ClicksTable({{level + ".bucketTimePeriod", "1d"}, {level + ".maxNumRecordsPerSegment", "1"}}), false));
+  for (int round = 0; round < 2; ++round) {
+    Load(Rows(20, {March(1), "a", 1}));
+    MergeAll();
+  }
   const std::filesystem::path records = deep_store->Uri("_tamp/records");
   EXPECT_LE(largest, kMaxInlineRecordBytes);
   EXPECT_FALSE(std::filesystem::is_empty(records));
   Kill(controllers.front());
   StartController();
-  EXPECT_EQ(table().segments.size(), kSegments);
-  EXPECT_EQ(table().retired.size(), kSegments);
+  EXPECT_EQ(table().segments.size(), 40);
 
   Must(leader().admin.DeleteTables({&table()}, Millis(0), false));
   simulation.Jump(days(2));
