@@ -12,6 +12,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <algorithm>
+#include <array>
 #include <limits>
 
 #include "common/columnar/arrow_status.h"
@@ -98,6 +100,19 @@ int64_t TotalRows(std::span<const ArrayPtr> chunks) {
   int64_t rows = 0;
   for (const ArrayPtr& chunk : chunks) rows += chunk->length();
   return rows;
+}
+
+// Whether dictionaries in the chunks stand for far more text than the chunks take now.
+bool SwellsWhenDense(std::span<const ArrayPtr> chunks) {
+  constexpr int64_t kMostGrowth = 4;
+  int64_t dense_bytes = 0;
+  int64_t bytes = 0;
+  for (const ArrayPtr& chunk : chunks) {
+    const arrow::BinaryArray& text = TextValues(*chunk);
+    if (text.length() > 0) dense_bytes += text.total_values_length() / text.length() * chunk->length();
+    bytes += ByteSize(*chunk);
+  }
+  return dense_bytes > kMostGrowth * bytes;
 }
 
 class DictionaryEncoder {
@@ -250,7 +265,14 @@ Result<ArrayPtr> TakeRows(const ArrayPtr& array, std::span<const uint32_t> rows)
 Result<ArrayPtr> EncodeDictionary(std::span<const ArrayPtr> chunks) { return DictionaryEncoder(chunks).Encode(false); }
 
 Result<ArrayPtr> EncodeDictionaryIfRepetitive(std::span<const ArrayPtr> chunks) {
-  return DictionaryEncoder(chunks).Encode(true);
+  return DictionaryEncoder(chunks).Encode(!SwellsWhenDense(chunks));
+}
+
+Result<bool> SameValues(const ArrayPtr& a, const ArrayPtr& b) {
+  if (!IsDictionary(*a) && !IsDictionary(*b)) return a->Equals(b, arrow::EqualOptions().signed_zeros_equal(false));
+  TAMP_ASSIGN(const ArrayPtr both, EncodeDictionary(std::array{a, b}));
+  const ArrayPtr& codes = static_cast<const arrow::DictionaryArray&>(*both).indices();
+  return codes->Slice(0, a->length())->Equals(codes->Slice(a->length()));
 }
 
 Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks) {

@@ -28,6 +28,9 @@ Result<ArrayPtr> EncodeDictionary(std::span<const ArrayPtr> chunks);
 // The same, or null as soon as it shows that most values are distinct.
 Result<ArrayPtr> EncodeDictionaryIfRepetitive(std::span<const ArrayPtr> chunks);
 
+// Whether two arrays of one column hold the same values.
+Result<bool> SameValues(const ArrayPtr& a, const ArrayPtr& b);
+
 // Chunks of any type as one array. Text stays in codes where that pays.
 Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks);
 

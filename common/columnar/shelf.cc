@@ -8,10 +8,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <mutex>
 #include <system_error>
 
 #include "common/base/text.h"
@@ -47,40 +46,36 @@ arrow::Result<BatchPtr> Deserialize(const std::shared_ptr<arrow::Buffer>& bytes)
 
 }  // namespace
 
-class Shelf::Space {
+class Shelf::File {
  public:
-  Space(std::string folder, int64_t memory_bytes) : folder_(std::move(folder)), free_memory_(memory_bytes) {}
-  ~Space() {
+  explicit File(std::string folder) : folder_(std::move(folder)) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() {
     if (fd_ >= 0) close(fd_);
   }
 
-  bool Reserve(int64_t bytes) {
-    int64_t free = free_memory_;
-    while (free >= bytes) {
-      if (free_memory_.compare_exchange_weak(free, free - bytes)) return true;
-    }
-    return false;
+  Status Create() {
+    std::string path = folder_ + "/.spill-XXXXXX";
+    fd_ = mkostemp(path.data(), O_CLOEXEC);
+    if (fd_ < 0) return LastError("create");
+    unlink(path.c_str());
+    return {};
   }
-  void Release(int64_t bytes) { free_memory_ += bytes; }
 
-  // Returns where the bytes lie in the file.
-  Result<int64_t> Append(std::string_view bytes) {
-    TAMP_TRY(OpenOnce());
-    const int64_t start = size_.fetch_add(std::ssize(bytes));
-    for (int64_t offset = start; !bytes.empty();) {
-      const ssize_t count = pwrite(fd_, bytes.data(), bytes.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
+  Status Write(int64_t offset, std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t count = TEMP_FAILURE_RETRY(pwrite(fd_, bytes.data(), bytes.size(), offset));
       if (count < 0) return LastError("write");
       offset += count;
       bytes.remove_prefix(count);
     }
-    return start;
+    return {};
   }
 
   Status Read(int64_t offset, std::span<char> into) const {
     while (!into.empty()) {
-      const ssize_t count = pread(fd_, into.data(), into.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
+      const ssize_t count = TEMP_FAILURE_RETRY(pread(fd_, into.data(), into.size(), offset));
       if (count < 0) return LastError("read");
       if (count == 0) return IoError("a scratch file in {} ends early", Printable(folder_));
       offset += count;
@@ -89,47 +84,31 @@ class Shelf::Space {
     return {};
   }
 
-  // A file system that cannot do this keeps the space until the file is closed.
-  void Discard(int64_t offset, int64_t bytes) const {
-    fallocate(fd_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, bytes);
-  }
-
-  int64_t size() const { return size_; }
-
  private:
-  Status OpenOnce() {
-    const std::lock_guard lock(open_mutex_);
-    if (fd_ >= 0) return {};
-    std::string path = folder_ + "/.spill-XXXXXX";
-    fd_ = mkostemp(path.data(), O_CLOEXEC);
-    if (fd_ < 0) return LastError("create");
-    unlink(path.c_str());
-    return {};
-  }
-
   Status LastError(std::string_view action) const {
     const std::string cause = std::generic_category().message(errno);
     return IoError("cannot {} a scratch file in {}: {}", action, Printable(folder_), cause);
   }
 
   std::string folder_;
-  std::atomic<int64_t> free_memory_;
-  std::atomic<int64_t> size_ = 0;
-  std::mutex open_mutex_;
   int fd_ = -1;
 };
 
-// Either a batch and the memory reserved for it, or a stretch of the file.
+// Either a batch and the memory reserved for it, or a stretch of a file.
 struct ShelvedRows::Place {
-  Place(std::shared_ptr<Shelf::Space> space, BatchPtr batch, int64_t offset, int64_t bytes)
-      : space(std::move(space)), batch(std::move(batch)), offset(offset), bytes(bytes) {}
+  Place(Shelf& shelf, BatchPtr batch, int64_t bytes) : shelf(&shelf), batch(std::move(batch)), bytes(bytes) {}
+  Place(std::shared_ptr<Shelf::File> file, int64_t offset, int64_t bytes)
+      : file(std::move(file)), offset(offset), bytes(bytes) {}
   Place(const Place&) = delete;
   Place& operator=(const Place&) = delete;
-  ~Place() { batch ? space->Release(bytes) : space->Discard(offset, bytes); }
+  ~Place() {
+    if (shelf != nullptr) shelf->free_bytes_ += bytes;
+  }
 
-  std::shared_ptr<Shelf::Space> space;
+  Shelf* shelf = nullptr;
   BatchPtr batch;
-  int64_t offset;
+  std::shared_ptr<Shelf::File> file;
+  int64_t offset = 0;
   int64_t bytes;
 };
 
@@ -144,21 +123,29 @@ ShelvedRows ShelvedRows::Slice(int64_t first, int64_t rows) const {
 Result<BatchPtr> ShelvedRows::Load() const {
   if (place_->batch) return place_->batch->Slice(first_, rows_);
   const RawVector<char> bytes(place_->bytes);
-  TAMP_TRY(place_->space->Read(place_->offset, bytes));
+  TAMP_TRY(place_->file->Read(place_->offset, bytes));
   const arrow::Result<BatchPtr> batch = Deserialize(bytes.buffer());
   if (!batch.ok() || !*batch) return IoError("a scratch file is damaged: {}", Printable(batch.status().message()));
   return (*batch)->Slice(first_, rows_);
 }
 
-Shelf::Shelf(std::string scratch_dir, int64_t memory_bytes)
-    : space_(std::make_shared<Space>(std::move(scratch_dir), memory_bytes)) {}
+Shelf::Shelf(std::string scratch_dir, int64_t memory_bytes, int64_t passing_bytes)
+    : scratch_dir_(std::move(scratch_dir)), passing_bytes_(passing_bytes), free_bytes_(memory_bytes + passing_bytes) {}
 
-Result<std::vector<ShelvedRows>> Shelf::Put(const BatchPtr& batch, std::span<const int64_t> ends) {
+bool Shelf::Reserve(int64_t bytes, Stay stay) {
+  const int64_t to_leave = stay == Stay::kLong ? passing_bytes_ : 0;
+  for (int64_t free = free_bytes_; free - to_leave >= bytes;) {
+    if (free_bytes_.compare_exchange_weak(free, free - bytes)) return true;
+  }
+  return false;
+}
+
+Result<std::vector<ShelvedRows>> Shelf::Put(const BatchPtr& batch, std::span<const int64_t> ends, Stay stay) {
   ShelvedRows whole;
   whole.rows_ = batch->num_rows();
   whole.bytes_ = ByteSize(*batch);
-  if (space_->Reserve(whole.bytes_)) {
-    whole.place_ = std::make_shared<ShelvedRows::Place>(space_, batch, 0, whole.bytes_);
+  if (Reserve(whole.bytes_, stay)) {
+    whole.place_ = std::make_shared<ShelvedRows::Place>(*this, batch, whole.bytes_);
   }
   std::vector<ShelvedRows> parts;
   int64_t first = 0;
@@ -176,14 +163,26 @@ Result<ShelvedRows> Shelf::Spill(const arrow::RecordBatch& batch) {
     TAMP_ASSIGN(columns.emplace_back(), TrimDictionary(column));
   }
   TAMP_ASSIGN(const auto bytes, FromArrow(Serialize(*MakeBatch(std::move(columns)))));
-  TAMP_ASSIGN(const int64_t offset, space_->Append(std::string_view(*bytes)));
+
+  // A file's space comes back when nothing in it is needed any more. Later files are larger, so few are ever open.
+  constexpr int64_t kLeastFileBytes = int64_t{64} << 20;
+  std::unique_lock lock(mutex_);
+  if (!file_ || file_bytes_ >= std::max(kLeastFileBytes, spilled_bytes_ / 8)) {
+    auto file = std::make_shared<File>(scratch_dir_);
+    TAMP_TRY(file->Create());
+    file_ = std::move(file);
+    file_bytes_ = 0;
+  }
   ShelvedRows spilled;
-  spilled.place_ = std::make_shared<ShelvedRows::Place>(space_, nullptr, offset, bytes->size());
+  spilled.place_ = std::make_shared<ShelvedRows::Place>(file_, file_bytes_, bytes->size());
+  file_bytes_ += bytes->size();
+  spilled_bytes_ += bytes->size();
+  lock.unlock();
+
+  TAMP_TRY(spilled.place_->file->Write(spilled.place_->offset, std::string_view(*bytes)));
   spilled.rows_ = batch.num_rows();
   spilled.bytes_ = bytes->size();
   return spilled;
 }
-
-int64_t Shelf::spilled_bytes() const { return space_->size(); }
 
 }  // namespace tamp

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,7 +12,7 @@
 
 namespace tamp {
 
-// Rows that were put on a shelf. Their memory or disk space is given back when the last copy or slice of this goes.
+// Rows that were put on a shelf. Their room is given back when the last copy or slice of this goes.
 class ShelvedRows {
  public:
   int64_t rows() const { return rows_; }
@@ -30,25 +32,36 @@ class ShelvedRows {
   int64_t bytes_ = 0;
 };
 
-// Keeps batches for later: in memory while they fit in its allowance, and otherwise in one scratch file. That file has
-// no name, so even a killed process leaves nothing behind. Safe from any thread.
+// Keeps batches for later: in memory while they fit in its allowance, and otherwise in a few scratch files. Those have
+// no names, so even a killed process leaves nothing behind. Safe from any thread. It must outlive what it returns.
 class Shelf {
  public:
-  Shelf(std::string scratch_dir, int64_t memory_bytes);
+  enum class Stay : uint8_t { kShort, kLong };
+
+  // Short stays may use `passing_bytes` more, so that rows on their way through a full shelf need not touch the disk.
+  Shelf(std::string scratch_dir, int64_t memory_bytes, int64_t passing_bytes);
 
   // Cuts the batch into parts that end before these ascending rows, the last of which is its length. Loading a part
   // reads no other.
-  Result<std::vector<ShelvedRows>> Put(const BatchPtr& batch, std::span<const int64_t> ends);
+  Result<std::vector<ShelvedRows>> Put(const BatchPtr& batch, std::span<const int64_t> ends, Stay stay);
 
-  int64_t spilled_bytes() const;
+  int64_t spilled_bytes() const { return spilled_bytes_; }
 
  private:
   friend class ShelvedRows;
-  class Space;
+  class File;
 
+  bool Reserve(int64_t bytes, Stay stay);
   Result<ShelvedRows> Spill(const arrow::RecordBatch& batch);
 
-  std::shared_ptr<Space> space_;
+  const std::string scratch_dir_;
+  const int64_t passing_bytes_;
+  std::atomic<int64_t> free_bytes_;
+  std::atomic<int64_t> spilled_bytes_ = 0;
+
+  std::mutex mutex_;
+  std::shared_ptr<File> file_;  // The one that is being filled.
+  int64_t file_bytes_ = 0;
 };
 
 }  // namespace tamp

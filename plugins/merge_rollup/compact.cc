@@ -1,6 +1,5 @@
 #include "plugins/merge_rollup/compact.h"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -18,6 +17,7 @@ class FileInputs final : public MergeInputs {
 
   // Learns what the Parquet footers tell. A file that has none is left for Read to judge.
   Status Survey(const std::atomic<bool>& cancelled) {
+bool all_counted = true;
     for (const std::string& path : job_.files) {
       if (cancelled) return Cancelled("the merge was cancelled");
       TAMP_ASSIGN(const auto file, OpenLocalFile(path));
@@ -26,10 +26,10 @@ class FileInputs final : public MergeInputs {
         may_keep_times_ = may_keep_times_ || column.starts_with(kHiddenColumnPrefix);
         return false;
       });
-      footer_rows_.push_back(parquet.ok() ? std::optional((*parquet)->rows()) : std::nullopt);
-      rows_ += footer_rows_.back().value_or(0);
+      all_counted = all_counted && parquet.ok();
+      if (parquet.ok()) rows_ += (*parquet)->rows();
     }
-    if (std::ranges::count(footer_rows_, std::optional<int64_t>()) > 0) rows_ = 0;
+    if (!all_counted) rows_ = 0;
     return {};
   }
 
@@ -71,7 +71,6 @@ class FileInputs final : public MergeInputs {
 
  private:
   const CompactJob& job_;
-  std::vector<std::optional<int64_t>> footer_rows_;
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
   bool may_keep_times_ = false;

@@ -11,18 +11,21 @@ Limits PlanLimits(int64_t memory_bytes, int threads) {
   constexpr int64_t kFixedBytesPerThread = 16 * kMiB;
   // Larger sorts are no quicker, as they leave the processor's cache.
   constexpr int64_t kMostSortBytes = 128 * kMiB;
+  constexpr int64_t kMostWaitingBytesPerThread = 24 * kMiB;
 
   const int64_t used_threads = std::clamp<int64_t>(memory_bytes / kLeastBytesPerThread, 1, std::max(threads, 1));
   const int64_t usable = std::max(memory_bytes - used_threads * kFixedBytesPerThread, 8 * kMiB);
-  // The shares leave a quarter for memory that is freed but not yet reused.
-  const int64_t sort_bytes = std::min(usable * 35 / 100 / (used_threads + 1), kMostSortBytes);
+  // One more sort's worth of rows may be gathering or queued, for a sort or else for a row group.
+  const int64_t sort_bytes = std::min(usable * 60 / 100 / (used_threads + 1), kMostSortBytes);
+  const int64_t waiting_bytes = std::min(usable * 5 / 100, used_threads * kMostWaitingBytesPerThread);
+  // The rest is for memory that has been freed, but not yet used again.
+  const int64_t shared_out = usable * 80 / 100;
   return {.threads = static_cast<int>(used_threads),
-          .waiting_bytes = usable * 6 / 100,
+          .waiting_bytes = waiting_bytes,
           .sort_bytes = sort_bytes,
-          .row_group_bytes = sort_bytes / 2,
-          .run_shelf_bytes = usable * 20 / 100,
-          .pending_shelf_bytes = usable * 20 / 100,
-          .encoded_shelf_bytes = usable * 10 / 100};
+          .row_group_bytes = sort_bytes / 3,
+          .shelf_bytes = shared_out - waiting_bytes - sort_bytes * (used_threads + 1),
+          .passing_bytes = sort_bytes};
 }
 
 }  // namespace tamp::merge_rollup

@@ -11,11 +11,8 @@ struct Limits {
   int64_t waiting_bytes = 0;    // Batches that were read ahead of their turn.
   int64_t sort_bytes = 0;       // The working memory of one sort. Each thread may run one.
   int64_t row_group_bytes = 0;  // The rows that one thread encodes at once.
-
-  // What these three cannot hold goes to the scratch folder.
-  int64_t run_shelf_bytes = 0;      // Sorted runs that wait to be merged.
-  int64_t pending_shelf_bytes = 0;  // Finished rows that wait for their row group to fill.
-  int64_t encoded_shelf_bytes = 0;  // Row groups that wait for their segment to fill.
+  int64_t shelf_bytes = 0;      // Runs, rows and row groups that wait for others. The rest is spilled.
+  int64_t passing_bytes = 0;    // More of the shelf, for rows that wait only for their row group to fill.
 
   size_t max_merged_runs = 64;          // More than this are merged in several passes. At least 2.
   size_t max_divisions_per_batch = 64;  // A concat whose rows scatter more widely is sorted by division.

@@ -23,10 +23,11 @@ class Pipeline {
         inputs_(inputs),
         context_(context),
         layout_(PlanLayout(*job.table, job.settings, inputs.may_keep_times())),
+        shelf_(context.scratch_dir, limits_.shelf_bytes, limits_.passing_bytes),
         crew_(limits_.threads, limits_.waiting_bytes, context.cancelled),
         preparer_(*job.table, job.settings, layout_),
-        sorter_(layout_, limits_, crew_, context.scratch_dir),
-        output_(job, layout_, crew_, context),
+        sorter_(layout_, limits_, crew_, shelf_),
+        output_(job, layout_, crew_, shelf_, context),
         sorting_(!layout_.keeps_input_order) {}
 
   Result<MergeResult> Run() {
@@ -37,7 +38,7 @@ class Pipeline {
     return MergeResult{.segments = output_.Segments(),
                        .rows = {.read = rows_read_, .combined = sorter_.folded_rows()},
                        .changed_values = preparer_.changed_values(),
-                       .spilled_bytes = sorter_.spilled_bytes() + output_.spilled_bytes()};
+                       .spilled_bytes = shelf_.spilled_bytes()};
   }
 
  private:
@@ -87,6 +88,7 @@ class Pipeline {
   MergeInputs& inputs_;
   const ExecutionContext& context_;
   const Layout layout_;
+  Shelf shelf_;
   Crew crew_;
   RowPreparer preparer_;
   Sorter sorter_;

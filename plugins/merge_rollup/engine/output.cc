@@ -68,13 +68,8 @@ struct Output::File {
   std::optional<TimeRange> time;
 };
 
-Output::Output(const MergeJob& job, const Layout& layout, Crew& crew, const ExecutionContext& context)
-    : job_(job),
-      layout_(layout),
-      crew_(crew),
-      context_(context),
-      pending_shelf_(context.scratch_dir, job.limits.pending_shelf_bytes),
-      encoded_shelf_(context.scratch_dir, job.limits.encoded_shelf_bytes) {}
+Output::Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context)
+    : job_(job), layout_(layout), crew_(crew), shelf_(shelf), context_(context) {}
 
 Status Output::Add(const BatchPtr& batch) {
   // Parts are small beside a row group, so that one can end close to its limit.
@@ -85,8 +80,9 @@ Status Output::Add(const BatchPtr& batch) {
   SortDistinct(ends);
 
   const std::vector<ArrayPtr>& columns = batch->columns();
-  TAMP_ASSIGN(std::vector<ShelvedRows> parts,
-              pending_shelf_.Put(MakeBatch({columns.begin(), columns.begin() + layout_.stored_columns}), ends));
+  TAMP_ASSIGN(
+      std::vector<ShelvedRows> parts,
+      shelf_.Put(MakeBatch({columns.begin(), columns.begin() + layout_.stored_columns}), ends, Shelf::Stay::kShort));
   for (size_t i = 0; i < parts.size(); ++i) Append(DivisionOf(*batch, ends[i] - 1), std::move(parts[i]));
   return {};
 }
@@ -164,7 +160,7 @@ Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_
   TAMP_ASSIGN(auto bytes, EncodeRowGroup(batches, schema, layout_.hidden_columns));
   batches.clear();
   const int64_t size = bytes->size();
-  TAMP_ASSIGN(std::vector<ShelvedRows> shelved, encoded_shelf_.Put(AsBatch(bytes), {&size, 1}));
+  TAMP_ASSIGN(std::vector<ShelvedRows> shelved, shelf_.Put(AsBatch(bytes), {&size, 1}, Shelf::Stay::kLong));
   bytes.reset();
 
   std::unique_lock lock(mutex_);

@@ -22,7 +22,7 @@ std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout&
 // file is written in one go once its last row group is ready. No file stays open, however many divisions there are.
 class Output {
  public:
-  Output(const MergeJob& job, const Layout& layout, Crew& crew, const ExecutionContext& context);
+  Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context);
 
   // These three are steps of the crew. Rows of one division keep the order in which they are added.
   Status Add(const BatchPtr& batch);
@@ -33,7 +33,6 @@ class Output {
   // These are for when the crew has stopped.
   std::vector<Segment> Segments() const;
   void DeleteFiles();
-  int64_t spilled_bytes() const { return pending_shelf_.spilled_bytes() + encoded_shelf_.spilled_bytes(); }
 
  private:
   // The bucket and the partition, ordered as their columns are.
@@ -58,9 +57,8 @@ class Output {
   const MergeJob& job_;
   const Layout& layout_;
   Crew& crew_;
+  Shelf& shelf_;
   const ExecutionContext& context_;
-  Shelf pending_shelf_;
-  Shelf encoded_shelf_;
   std::map<Division, OpenFile> open_;
   int64_t closed_files_ = 0;
 

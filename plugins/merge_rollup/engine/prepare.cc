@@ -75,9 +75,8 @@ Result<BatchPtr> RowPreparer::Prepare(const arrow::RecordBatch& batch) {
 
 Status RowPreparer::Replace(ArrayPtr& column, ArrayPtr replacement) {
   if (!changed_values_) {
-    TAMP_ASSIGN(const ArrayPtr before, Densify(column));
-    TAMP_ASSIGN(const ArrayPtr after, Densify(replacement));
-    if (!before->Equals(after, arrow::EqualOptions().signed_zeros_equal(false))) changed_values_ = true;
+TAMP_ASSIGN(const bool same, SameValues(column, replacement));
+if (!same) changed_values_ = true;
   }
   column = std::move(replacement);
   return {};

@@ -162,7 +162,7 @@ Status Sorter::AppendToRun(const BatchPtr& batch, Run& run) {
   const int64_t block_rows = std::max<int64_t>(1, rows * BlockBytes() / SortBytes(rows, ByteSize(*batch)));
   std::vector<int64_t> ends;
   for (int64_t end = 0; end < rows;) ends.push_back(end = std::min(end + block_rows, rows));
-  TAMP_ASSIGN(std::vector<ShelvedRows> blocks, shelf_.Put(batch, ends));
+  TAMP_ASSIGN(std::vector<ShelvedRows> blocks, shelf_.Put(batch, ends, Shelf::Stay::kLong));
   for (size_t i = 0; i < blocks.size(); ++i) {
     std::string first_key = KeyOf(*batch, ends[i] - blocks[i].rows(), layout_);
     run.push_back({std::move(blocks[i]), std::move(first_key), KeyOf(*batch, ends[i] - 1, layout_)});

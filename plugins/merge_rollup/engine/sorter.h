@@ -26,8 +26,8 @@ class Sorter {
   };
   using Run = std::vector<Block>;
 
-  Sorter(const Layout& layout, const Limits& limits, Crew& crew, const std::string& scratch_dir)
-      : layout_(layout), limits_(limits), crew_(crew), shelf_(scratch_dir, limits.run_shelf_bytes) {}
+  Sorter(const Layout& layout, const Limits& limits, Crew& crew, Shelf& shelf)
+      : layout_(layout), limits_(limits), crew_(crew), shelf_(shelf) {}
 
   // These two are steps of the crew, in input order.
   void Add(const BatchPtr& batch);
@@ -38,7 +38,6 @@ class Sorter {
                const std::function<void(int64_t done, int64_t total)>& report);
 
   int64_t folded_rows() const { return folded_rows_; }
-  int64_t spilled_bytes() const { return shelf_.spilled_bytes(); }
 
  private:
   Result<BatchPtr> Sort(std::vector<BatchPtr> batches);
@@ -50,7 +49,7 @@ class Sorter {
   const Layout& layout_;
   const Limits& limits_;
   Crew& crew_;
-  Shelf shelf_;
+  Shelf& shelf_;
   std::vector<BatchPtr> unsorted_;
   int64_t unsorted_bytes_ = 0;
   std::deque<Run> runs_;  // In input order.

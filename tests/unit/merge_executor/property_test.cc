@@ -60,9 +60,8 @@ class Scenario {
             .waiting_bytes = shelf(),
             .sort_bytes = Pick<int64_t>({20'000, 60'000, 200'000, kPlenty}),
             .row_group_bytes = Pick<int64_t>({4'000, kPlenty}),
-            .run_shelf_bytes = shelf(),
-            .pending_shelf_bytes = shelf(),
-            .encoded_shelf_bytes = shelf(),
+            .shelf_bytes = shelf(),
+            .passing_bytes = shelf(),
             .max_merged_runs = Pick<size_t>({2, 3, 8}),
             .max_divisions_per_batch = Pick<size_t>({1, 4, 64})};
   }
