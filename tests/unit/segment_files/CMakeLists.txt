@@ -1,0 +1,1 @@
+tamp_test(segment_files tamp_columnar)
