@@ -13,6 +13,7 @@
 #include "cli/settings_file.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
+#include "common/columnar/allocator.h"
 #include "plugins/merge_rollup/compact.h"
 
 namespace tamp::cli {
@@ -194,6 +195,7 @@ Status RunCompact(const Arguments& arguments) {
   if (memory_bytes < kLeastMemoryBytes) {
     return Invalid("{} must be at least {}", arguments.Describe("memory-limit"), FormatSize(kLeastMemoryBytes));
   }
+  ChooseAllocator(memory_bytes, static_cast<int>(threads));
   TAMP_ASSIGN(const CompactJob job, ReadJob(arguments));
   TAMP_ASSIGN(const auto store, OpenDeepStore(arguments.Text("output")).In(arguments.Describe("output")));
 

@@ -1,0 +1,18 @@
+#include "common/columnar/allocator.h"
+
+#include <arrow/memory_pool.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace tamp {
+
+void ChooseAllocator(int64_t memory_limit_bytes, int threads) {
+  // Arrow's default, mimalloc, is the quicker one, but it holds on to about 100 MiB of freed memory for each thread.
+  constexpr int64_t kRoomyBytesPerThread = int64_t{384} << 20;
+  if (memory_limit_bytes >= kRoomyBytesPerThread * threads) return;
+  if (std::ranges::count(arrow::SupportedMemoryBackendNames(), "jemalloc") == 0) return;
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc", /*overwrite=*/0);
+}
+
+}  // namespace tamp
