@@ -45,7 +45,7 @@ PINOT_TYPES = {
 def zipf(rng: Generator, cardinality: int, size: int, exponent: float = 1.0) -> Ints:
     """Draw ranks in [0, cardinality) with P(rank) proportional to (rank + 1) ** -exponent."""
     cdf = np.cumsum(np.arange(1, cardinality + 1, dtype=np.float64) ** -exponent)
-    return np.searchsorted(cdf, rng.random(size) * cdf[-1])
+    return np.asarray(np.searchsorted(cdf, rng.random(size) * cdf[-1]))
 
 
 def labels(cardinality: int, pattern: str) -> pa.Array:
@@ -61,7 +61,7 @@ def hex_strings(raw: bytes, count: int) -> pa.Array:
 def stream_times(rng: Generator, part: slice, rows: int) -> Ints:
     """Event times of one stretch of a day-long stream, each up to a minute late."""
     arrival = np.arange(part.start, part.stop) * DAY_MS // rows
-    return DAY_START_MS + np.maximum(arrival - rng.integers(0, 60_000, len(arrival)), 0)
+    return np.asarray(DAY_START_MS + np.maximum(arrival - rng.integers(0, 60_000, len(arrival)), 0))
 
 
 def ad_codes(rng: Generator, size: int) -> dict[str, Ints]:

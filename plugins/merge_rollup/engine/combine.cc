@@ -19,6 +19,7 @@ using Columns = std::vector<ArrayPtr>;
 // Frees each column's chunks as soon as they are joined.
 Result<Columns> JoinBatches(std::vector<BatchPtr> batches) {
   std::vector<Columns> chunks;
+  chunks.reserve(batches.front()->num_columns());
   for (int column = 0; column < batches.front()->num_columns(); ++column) {
     chunks.push_back(ColumnChunks(batches, column));
   }

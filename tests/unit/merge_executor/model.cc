@@ -135,7 +135,7 @@ Group Combine(const TableDefinition& table, const MergeSettings& settings, const
   return result;
 }
 
-Group SortAndCombine(const TableDefinition& table, const MergeSettings& settings, Group rows) {
+Group SortAndCombine(const TableDefinition& table, const MergeSettings& settings, const Group& rows) {
   const std::vector<size_t> order = OrderingColumns(table, settings.type);
   const auto before = [&](const ModelRow& a, const ModelRow& b) {
     for (const size_t column : order) {
@@ -144,12 +144,11 @@ Group SortAndCombine(const TableDefinition& table, const MergeSettings& settings
     }
     return false;
   };
-  std::stable_sort(rows.begin(), rows.end(), before);
+  std::map<ModelRow, Group, decltype(before)> groups(before);
+  for (const ModelRow& row : rows) groups[row].push_back(row);
   Group result;
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto end = std::upper_bound(first, rows.end(), *first, before);
-    for (ModelRow& row : Combine(table, settings, {first, end})) result.push_back(std::move(row));
-    first = end;
+  for (const auto& [key, group] : groups) {
+    for (ModelRow& row : Combine(table, settings, group)) result.push_back(std::move(row));
   }
   return result;
 }
@@ -194,9 +193,9 @@ std::vector<ModelSegment> ModelMerge(const TableDefinition& table, const MergeSe
   }
 
   std::vector<ModelSegment> segments;
-  for (auto& [division, members] : divisions) {
+  for (const auto& [division, members] : divisions) {
     int64_t count = 0;
-    for (ModelRow& row : SortAndCombine(table, settings, std::move(members))) {
+    for (ModelRow& row : SortAndCombine(table, settings, members)) {
       if (count++ % settings.max_rows_per_segment == 0) segments.push_back({.partition = division.second});
       ModelSegment& segment = segments.back();
       if (const std::optional<int64_t> ms = TimeOf(table, row.values)) {
