@@ -4,6 +4,7 @@
 #include <arrow/chunked_array.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>  // Defines a name that clang-tidy would otherwise mistake for our own.
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>

@@ -1,5 +1,7 @@
 #include "plugins/merge_rollup/compact.h"
 
+#include <arrow/record_batch.h>
+
 #include <map>
 #include <mutex>
 
@@ -17,7 +19,7 @@ class FileInputs final : public MergeInputs {
 
   // Learns what the Parquet footers tell. A file that has none is left for Read to judge.
   Status Survey(const std::atomic<bool>& cancelled) {
-bool all_counted = true;
+    bool all_counted = true;
     for (const std::string& path : job_.files) {
       if (cancelled) return Cancelled("the merge was cancelled");
       TAMP_ASSIGN(const auto file, OpenLocalFile(path));

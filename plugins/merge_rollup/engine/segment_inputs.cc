@@ -1,5 +1,7 @@
 #include "plugins/merge_rollup/engine/segment_inputs.h"
 
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 
 #include "common/columnar/segment_reader.h"
