@@ -19,6 +19,20 @@ Commit Redefine(DefinitionPtr definition) {
 
 std::string FormatOf(const FieldSpec& field) { return field.time_format ? field.time_format->canonical() : ""; }
 
+std::string Describe(const RetentionLoss& loss) {
+  return fmt::format("{} expire {} of the table's {} rows, in {} segment(s){}", loss.certain ? "would" : "could",
+                     loss.rows, loss.table_rows, loss.segments,
+                     loss.certain ? "" : ", as their times are not recorded");
+}
+
+std::optional<StringMap> WorkSettings(const TableConfig& config, const std::string& task_type) {
+  const auto block = config.tasks.find(task_type);
+  if (block == config.tasks.end()) return std::nullopt;
+  StringMap settings = block->second;
+  settings.erase(kScheduleKey);
+  return settings;
+}
+
 }  // namespace
 
 Admin::Admin(Term& term, Tables& tables, TaskQueue& queue, RetentionManager& retention, Schemas schemas)
@@ -114,13 +128,20 @@ Status Admin::UpdateTable(DefinitionPtr definition, bool force) {
   TAMP_ASSIGN(const TableState* table, tables_.ResolveOne(config.name));
   if (config.document == table->config().document && config.variables == table->config().variables) return {};
   TAMP_TRY(CheckTimeColumnKept(*table, *definition));
-  const RetentionLoss loss = LossUnder(*table, config, term_.config, term_.Now());
-  if (!force && loss.rows * 10 > loss.table_rows) {
-    return Conflict(
-        "this retention would expire {} of the table's {} rows, in {} segment(s); pass force=true to accept that",
-        loss.rows, loss.table_rows, loss.segments);
-  }
+  const RetentionLoss loss = LossUnder(*table, term_.config, config, term_.config, term_.Now());
+  if (!force && loss.large()) return Conflict("this retention {}; pass force=true to accept that", Describe(loss));
+  DropOutdatedSubtasks(*table, config);
   return tables_.Append(table->root, Redefine(std::move(definition)));
+}
+
+// A subtask keeps the settings that it was planned with, so a mistake in them would outlive its correction.
+void Admin::DropOutdatedSubtasks(const TableState& table, const TableConfig& next) {
+  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+    const std::optional<StringMap> before = WorkSettings(table.config(), subtask->task.type);
+    const std::optional<StringMap> after = WorkSettings(next, subtask->task.type);
+    if (before == after || (after && subtask->attempts > 0)) continue;
+    queue_.Finish(subtask->id, {SubtaskState::kDropped, Conflict("the table's settings for its task type changed")});
+  }
 }
 
 Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::optional<Millis> keep_files_for,
@@ -165,11 +186,18 @@ Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> n
   return {};
 }
 
-Status Admin::SetClusterConfig(ClusterConfig config) {
+Result<std::vector<std::string>> Admin::SetClusterConfig(ClusterConfig config) {
   TAMP_TRY(ReadSettings(config));
+  std::vector<std::string> warnings = UnusableAttemptLimits(config);
+  for (const TableState* table : tables_.Named()) {
+    const RetentionLoss loss = LossUnder(*table, term_.config, table->config(), config, term_.Now());
+    if (loss.rows > 0)
+      warnings.push_back(fmt::format("in {}, the next retention run {}", table->name(), Describe(loss)));
+  }
+  for (const std::string& warning : warnings) LogWarning("the cluster config changed: {}", warning);
   term_.config = std::move(config);
   term_.journal.Submit({Op::Set(layout::kClusterConfig, Encode(term_.config))});
-  return {};
+  return warnings;
 }
 
 }  // namespace tamp::controller

@@ -32,11 +32,13 @@ class Admin {
                       bool ignore_running);
   Status DeleteSegments(const TableState& table, std::vector<std::string> names, std::optional<Millis> keep_files_for);
 
-  Status SetClusterConfig(ClusterConfig config);
+  // Gives warnings about what the new settings will do.
+  Result<std::vector<std::string>> SetClusterConfig(ClusterConfig config);
 
  private:
   Status CheckTasks(const TableDefinition& table) const;
   Status CheckTimeColumnKept(const TableState& table, const TableDefinition& next) const;
+  void DropOutdatedSubtasks(const TableState& table, const TableConfig& next);
   std::vector<const TableState*> TablesUsing(std::string_view schema) const;
 
   Term& term_;

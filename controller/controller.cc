@@ -48,8 +48,13 @@ Result<Controller::Standing> Controller::Campaign(const Stores& stores, const Le
   if (holder.session != self.session) return Standing{.other_leader_url = holder.url};
 
   TAMP_ASSIGN(const Fence fence, BeginEpoch(*stores.meta));
-  TAMP_ASSIGN(StoredCluster stored, LoadCluster(stores));
-  return Standing{.fence = fence, .won = std::make_shared<StoredCluster>(std::move(stored))};
+  Result<StoredCluster> stored = LoadCluster(stores);
+  // What looks like damage may be the work of a leader that took over while this one was loading.
+  if (!stored.ok() && !stores.meta->Multi({Op::Check(layout::kEpoch, fence.version)}).ok()) {
+    return Unavailable("the lead was lost while the cluster was loading");
+  }
+  TAMP_TRY(stored);
+  return Standing{.fence = fence, .won = std::make_shared<StoredCluster>(std::move(*stored))};
 }
 
 void Controller::OnSession(std::shared_ptr<Metastore> session) {
@@ -58,7 +63,7 @@ void Controller::OnSession(std::shared_ptr<Metastore> session) {
   other_leader_url_.reset();
   if (!session) return;
   const Stores stores{std::move(session), environment_.deep_store};
-  const LeaderRecord self{environment_.ids.Uuid(), environment_.url};
+  const LeaderRecord self{environment_.ids.Uuid(), environment_.url, environment_.deep_store->Uri("")};
   election_ = std::make_unique<Watcher<Standing>>(
       environment_.loop,
       [this, stores, self] {
@@ -74,6 +79,8 @@ void Controller::OnSession(std::shared_ptr<Metastore> session) {
 }
 
 void Controller::OnStanding(const Stores& stores, Standing standing) {
+  has_joined_ = true;
+  last_error_.clear();
   if (!standing.won) {
     LogInfo("standing by; the leader is {}", standing.other_leader_url.value_or(""));
     // With our own address it is this controller's previous run, whose session has yet to expire.
@@ -90,8 +97,9 @@ void Controller::OnStanding(const Stores& stores, Standing standing) {
 }
 
 void Controller::OnError(const Status& error) {
-  if (error.code() == Code::kIo) {
-    LogWarning("cannot lead yet: {}", error.message());
+  // Stores that have worked may work again. Giving up the session lets another controller try meanwhile.
+  if (error.code() == Code::kIo && has_joined_) {
+    if (std::exchange(last_error_, error.message()) != error.message()) LogWarning("cannot lead: {}", error.message());
     if (sessions_) sessions_->Restart();
     return;
   }

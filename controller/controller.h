@@ -50,6 +50,8 @@ class Controller {
 
   Environment environment_;
   Scope scope_;
+  bool has_joined_ = false;
+  std::string last_error_;
   std::optional<std::string> other_leader_url_;
   std::unique_ptr<Watcher<Standing>> election_;
   std::unique_ptr<Leader> leader_;

@@ -20,6 +20,20 @@ std::vector<std::string> Unknown(const std::vector<std::string>& names, const st
   return unknown;
 }
 
+// A minion whose path leads to a copy of the deep store would otherwise replace rows with files that nobody else has.
+Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const std::string& data) {
+  TAMP_ASSIGN(Report report, ReadRecord<Report>(store, layout::ReportNode(attempt_id), data));
+  if (!report.proposal) return report;
+  for (const Segment& segment : report.proposal->added) {
+    const std::string path = layout::Child(report.table_root, segment.file);
+    TAMP_ASSIGN(const auto file, store.Open(path).In("the leader does not see what the minion wrote"));
+    if (file->size() != segment.bytes) {
+      return Corrupt("{} has {} bytes, but the minion wrote {}", store.Uri(path), file->size(), segment.bytes);
+    }
+  }
+  return report;
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const std::vector<std::string>& inboxes)
@@ -65,7 +79,7 @@ Result<Dispatcher::FleetView> Dispatcher::ReadFleet(const Stores& stores, const 
   view.reported.insert(reported.begin(), reported.end());
   TAMP_TRY(VisitChildren(*stores.meta, layout::kReports, Unknown(reported, known_reports),
                          [&](const std::string& attempt, const std::string& data) {
-                           Result<Report> report = ReadRecord<Report>(*stores.deep, layout::ReportNode(attempt), data);
+                           Result<Report> report = ReadReport(*stores.deep, attempt, data);
                            if (!report.ok()) report = Report{.error = report.status().message()};
                            view.new_reports.push_back({attempt, std::move(*report), AsReference(data)});
                            return Status();
@@ -79,9 +93,7 @@ void Dispatcher::OnFleet(FleetView view) {
   RemoveLostMinions(view.sessions);
   for (auto& [session, minion] : view.joined) {
     LogInfo("{} is here, with {} slot(s)", minion.name, minion.slots);
-    if (inboxes_.insert(session).second) {
-      term_.journal.Submit({Op::Create(layout::Inbox(session), Encode(InboxRecord{term_.stores.deep->Uri("")}))});
-    }
+    if (inboxes_.insert(session).second) term_.journal.Submit({Op::Create(layout::Inbox(session))});
     minions_[session] = std::move(minion);
   }
   Wake();

@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kMaxBatchBytes = size_t{400} << 10;
 constexpr size_t kMaxBatchOps = 1000;
 constexpr Millis kRetryDelay{200};
+// No session expires this soon after a transaction, so until then no other controller can have changed anything.
+constexpr Millis kLease{500};
 
 size_t InlineBytes(const Transaction& ops) {
   size_t bytes = 0;
@@ -47,16 +49,17 @@ Journal::Journal(EventLoop& loop, Stores stores, IdSource ids, Fence fence, Stri
       large_records_(std::move(large_records)),
       on_broken_(std::move(on_broken)) {}
 
-void Journal::Submit(Transaction transaction) {
-  queue_.push_back({std::move(transaction), nullptr});
+void Journal::Submit(Transaction transaction) { Enqueue({std::move(transaction), nullptr}); }
+
+void Journal::WhenDurable(Callback callback) { Enqueue({{}, std::move(callback)}); }
+
+void Journal::Enqueue(Entry entry) {
+  queue_.push_back(std::move(entry));
   // Posted, so that all that one event submits shares a round trip.
   if (!std::exchange(busy_, true)) scope_.Post([this] { StartBatch(); });
 }
 
-void Journal::WhenDurable(Callback callback) {
-  if (!busy_) return scope_.Post(std::move(callback));
-  queue_.push_back({{}, std::move(callback)});
-}
+bool Journal::LeaseHolds() const { return led_at_ && std::chrono::abs(scope_.Now() - *led_at_) < kLease; }
 
 Op Journal::FenceOp(std::string write_id) const {
   return Op::Set(layout::kEpoch, Encode(EpochRecord{fence_.epoch, std::move(write_id)}), fence_.version);
@@ -73,11 +76,14 @@ void Journal::StartBatch() {
     std::ranges::move(entry.ops, std::back_inserter(ops));
     if (entry.then) batch_.callbacks.push_back(std::move(entry.then));
   }
-  ops.size() > 1 ? Send() : FinishBatch();
+  // With nothing to write, a check of the fence proves the lead.
+  ops.size() == 1 && LeaseHolds() ? FinishBatch() : Send();
 }
 
 void Journal::Send() {
-  batch_.ops->front() = FenceOp(batch_.id);
+  const bool writes = batch_.ops->size() > 1;
+  batch_.ops->front() = writes ? FenceOp(batch_.id) : Op::Check(layout::kEpoch, fence_.version);
+  sent_at_ = scope_.Now();
   scope_.Await(
       [stores = stores_, ops = batch_.ops, ids = ids_.Fork()]() mutable -> Status {
         for (Op& op : *ops) {
@@ -86,10 +92,11 @@ void Journal::Send() {
         }
         return stores.meta->Multi(*ops);
       },
-      [this](const Status& status) {
+      [this, writes](const Status& status) {
         if (status.code() == Code::kUnavailable) return Retry(status, [this] { SettleUnknownOutcome(); });
         if (!status.ok()) return on_broken_(status);
-        fence_.version = static_cast<int32_t>(int64_t{fence_.version} + 1);
+        if (writes) fence_.version = static_cast<int32_t>(int64_t{fence_.version} + 1);
+        led_at_ = sent_at_;
         FinishBatch();
       });
 }

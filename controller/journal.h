@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/base/event_loop.h"
@@ -31,7 +32,7 @@ class Journal {
           std::function<void(const Status&)> on_broken);
 
   void Submit(Transaction transaction);
-  // Runs `callback` once all that was submitted before it is durable.
+  // Runs `callback` once all that was submitted before it is durable, and this is known still to be the leader.
   void WhenDurable(Callback callback);
   // For a node that someone else wrote by reference: `file` is deleted after the node is.
   void AdoptLargeRecord(const std::string& node, const std::string& file) { large_records_[node] = file; }
@@ -49,6 +50,8 @@ class Journal {
     std::vector<Callback> callbacks;
   };
 
+  bool LeaseHolds() const;
+  void Enqueue(Entry entry);
   void StartBatch();
   void Send();
   void SettleUnknownOutcome();
@@ -65,6 +68,8 @@ class Journal {
   std::function<void(const Status&)> on_broken_;
   std::deque<Entry> queue_;
   Batch batch_;
+  Instant sent_at_;
+  std::optional<Instant> led_at_;  // When the latest batch that landed was sent.
   bool busy_ = false;
   bool stalled_ = false;
 };

@@ -31,14 +31,19 @@ std::vector<std::string> DueForDeletion(const TableState& table, Instant now) {
   return due;
 }
 
-RetentionLoss LossUnder(const TableState& table, const TableConfig& next, const ClusterConfig& cluster, Instant now) {
+RetentionLoss LossUnder(const TableState& table, const ClusterConfig& cluster, const TableConfig& next,
+                        const ClusterConfig& next_cluster, Instant now) {
   const std::optional<RetentionPolicy> before = RetentionPolicyOf(table.config(), cluster);
-  const std::optional<RetentionPolicy> after = RetentionPolicyOf(next, cluster);
+  const std::optional<RetentionPolicy> after = RetentionPolicyOf(next, next_cluster);
   RetentionLoss loss;
+  if (!after) return loss;
+  const bool stricter = !before || after->retention < before->retention || !table.config().time_column;
   for (const auto& [name, segment] : table.segments) {
     loss.table_rows += segment.rows;
-    if (!after || !IsPastRetention(segment, *after, now) || (before && IsPastRetention(segment, *before, now)))
-      continue;
+    if (before && IsPastRetention(segment, *before, now)) continue;
+    const bool at_risk = !segment.time && next.time_column && stricter;
+    if (!at_risk && !IsPastRetention(segment, *after, now)) continue;
+    loss.certain &= !at_risk;
     ++loss.segments;
     loss.rows += segment.rows;
   }

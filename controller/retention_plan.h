@@ -27,8 +27,13 @@ struct RetentionLoss {
   int64_t segments = 0;
   int64_t rows = 0;
   int64_t table_rows = 0;
+  bool certain = true;  // False if some of the rows are of unknown age.
+
+  bool large() const { return rows * 10 > table_rows; }
 };
-// What `next` would expire at once that the table's own config keeps.
-RetentionLoss LossUnder(const TableState& table, const TableConfig& next, const ClusterConfig& cluster, Instant now);
+// What the next configs would expire at once that today's keep. Segments from before the table had a time column
+// count too where that is now given a retention: their next merge may show them to be long past it.
+RetentionLoss LossUnder(const TableState& table, const ClusterConfig& cluster, const TableConfig& next,
+                        const ClusterConfig& next_cluster, Instant now);
 
 }  // namespace tamp::controller

@@ -60,6 +60,17 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
   return plan;
 }
 
+std::vector<std::string> Scheduler::WarningsFor(DefinitionPtr definition) const {
+  const TableState empty{.definition = std::move(definition)};
+  std::vector<std::string> warnings;
+  for (const std::string& type : TypesOf(empty)) {
+    const Result<Plan> plan = PlanFor(empty, type, term_.config);
+    if (!plan.ok()) continue;
+    for (const std::string& warning : plan->warnings) warnings.push_back(fmt::format("{}: {}", type, warning));
+  }
+  return warnings;
+}
+
 ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
   const ClusterConfig cluster = term_.config;  // One snapshot for the whole pass.
   ScheduleResult result;

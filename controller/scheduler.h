@@ -50,6 +50,8 @@ class Scheduler {
 
   // A dry run: it changes nothing.
   Result<Plan> PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster) const;
+  // What the generators have to say about a config by itself, with no segments.
+  std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
 
   // A task type's stored state for a table, with that of its unfinished subtasks laid over it.

@@ -54,4 +54,15 @@ AttemptLimits ReadAttemptLimits(const ClusterConfig& config, std::string_view ta
           static_cast<int>(std::min<int64_t>(read("maxAttemptsPerTask", kDefaultMaxAttempts), INT32_MAX))};
 }
 
+std::vector<std::string> UnusableAttemptLimits(const ClusterConfig& config) {
+  std::vector<std::string> warnings;
+  for (const auto& [key, value] : config) {
+    if ((key.ends_with(".timeoutMs") || key.ends_with(".maxAttemptsPerTask")) && ParseInteger(value).value_or(0) <= 0) {
+      warnings.push_back(
+          fmt::format("{} is ignored, as {} is not a positive whole number", Printable(key), Quoted(value)));
+    }
+  }
+  return warnings;
+}
+
 }  // namespace tamp::controller

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/status.h"
 #include "common/base/time.h"
@@ -27,5 +29,7 @@ struct AttemptLimits {
 
 // `<type>.<tag>.<setting>` wins over `<type>.<setting>`, and a bad value falls through to the next.
 AttemptLimits ReadAttemptLimits(const ClusterConfig& config, std::string_view task_type, std::string_view minion_tag);
+// A warning for each such bad value.
+std::vector<std::string> UnusableAttemptLimits(const ClusterConfig& config);
 
 }  // namespace tamp::controller

@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
+#include "common/catalog/stored_cluster.h"
 
 namespace tamp::minion {
 namespace {
@@ -11,13 +12,19 @@ namespace {
 constexpr Millis kRetryDelay{200};
 constexpr size_t kMaxErrorBytes = 4000;
 
-Status Register(Metastore& store, const std::string& session_id, const MinionRecord& self) {
-  TAMP_ASSIGN(const std::optional<Node> cluster, store.Get(layout::kCluster, nullptr));
-  if (!cluster) return Unavailable("no controller has set up the cluster yet");
-  TAMP_TRY(Decode<ClusterIdentity>(cluster->data).In(layout::kCluster));
-  const Status created = store.Multi({Op::CreateEphemeral(layout::MinionNode(session_id), Encode(self))});
+// A minion that cannot reach the deep store would fail all that it is given, so it stays out of the cluster.
+Result<std::shared_ptr<DeepStore>> Register(const std::shared_ptr<Metastore>& meta,
+                                            const DeepStoreOpener& open_deep_store, const std::string& session_id,
+                                            const MinionRecord& self) {
+  TAMP_ASSIGN(const std::optional<Node> seat, meta->Get(layout::kLeader, nullptr));
+  if (!seat) return Unavailable("no controller leads the cluster yet");
+  TAMP_ASSIGN(const auto leader, Decode<LeaderRecord>(seat->data).In(layout::kLeader));
+  TAMP_ASSIGN(std::shared_ptr<DeepStore> deep_store, open_deep_store(leader.deep_store));
+  TAMP_TRY(CheckDeepStore({meta, deep_store}));
+  const Status created = meta->Multi({Op::CreateEphemeral(layout::MinionNode(session_id), Encode(self))});
   // The name is this session's own, so a conflict means that an earlier try went through.
-  return created.code() == Code::kConflict ? Status() : created;
+  if (created.code() != Code::kConflict) TAMP_TRY(created);
+  return deep_store;
 }
 
 std::string FailureReport(const Status& error) {
@@ -31,7 +38,7 @@ std::string Work(const Runner& run, const Result<WorkOrder>& order, DeepStore& s
   if (!order.ok()) return FailureReport(order.status());
   Result<Proposal> proposal = run(*order, store, cancelled);
   if (!proposal.ok()) return FailureReport(proposal.status());
-  std::string report = Encode(Report{.proposal = std::move(*proposal)});
+  std::string report = Encode(Report{.proposal = std::move(*proposal), .table_root = order->table_root});
   const Status stored = MoveOutIfLarge(store, ids, report);
   return stored.ok() ? report : FailureReport(stored);
 }
@@ -53,7 +60,6 @@ void Minion::CancelAll() {
 void Minion::OnSession(std::shared_ptr<Metastore> session) {
   CancelAll();
   inbox_.reset();
-  registered_ = false;
   stores_ = {std::move(session), nullptr};
   if (!stores_.meta) return;
   session_id_ = environment_.ids.Uuid();
@@ -62,8 +68,7 @@ void Minion::OnSession(std::shared_ptr<Metastore> session) {
 }
 
 Watcher<Minion::Inbox>::Read Minion::PrepareRead() const {
-  Knowledge known{session_id_, stores_};
-  if (!registered_) known.to_register = environment_.self;
+  Knowledge known{session_id_, stores_, environment_.self};
   for (const auto& [id, attempt] : attempts_) known.attempts.insert(id);
   return [known, open = environment_.open_deep_store](const Watch& watch) { return ReadInbox(known, open, watch); };
 }
@@ -71,18 +76,12 @@ Watcher<Minion::Inbox>::Read Minion::PrepareRead() const {
 Result<Minion::Inbox> Minion::ReadInbox(const Knowledge& known, const DeepStoreOpener& open_deep_store,
                                         const Watch& watch) {
   Metastore& meta = *known.stores.meta;
-  if (known.to_register) TAMP_TRY(Register(meta, known.session_id, *known.to_register));
-  const std::string folder = layout::Inbox(known.session_id);
   Inbox inbox{known.stores.deep};
-  TAMP_ASSIGN(inbox.attempts, meta.List(folder, watch));
-  if (inbox.attempts.empty()) return inbox;
-
   if (!inbox.deep_store) {
-    TAMP_ASSIGN(const std::optional<Node> node, meta.Get(folder, nullptr));
-    if (!node) return Unavailable("the leader has withdrawn this minion's work");
-    TAMP_ASSIGN(const auto record, Decode<InboxRecord>(node->data).In(folder));
-    TAMP_ASSIGN(inbox.deep_store, open_deep_store(record.deep_store));
+    TAMP_ASSIGN(inbox.deep_store, Register(known.stores.meta, open_deep_store, known.session_id, known.self));
   }
+  const std::string folder = layout::Inbox(known.session_id);
+  TAMP_ASSIGN(inbox.attempts, meta.List(folder, watch));
   std::vector<std::string> unread = inbox.attempts;
   std::erase_if(unread, [&](const std::string& id) { return known.attempts.contains(id); });
   TAMP_TRY(VisitChildren(meta, folder, unread, [&](const std::string& id, const std::string& data) {
@@ -93,7 +92,7 @@ Result<Minion::Inbox> Minion::ReadInbox(const Knowledge& known, const DeepStoreO
 }
 
 void Minion::OnInbox(Inbox inbox) {
-  if (!std::exchange(registered_, true)) LogInfo("registered as {}", environment_.self.name);
+  if (!registered()) LogInfo("registered as {}", environment_.self.name);
   stores_.deep = std::move(inbox.deep_store);
   std::erase_if(attempts_, [&](const auto& entry) {
     const bool withdrawn = !std::ranges::binary_search(inbox.attempts, entry.first);

@@ -37,7 +37,7 @@ class Minion {
   explicit Minion(Environment environment);
   ~Minion();
 
-  bool registered() const { return registered_; }
+  bool registered() const { return stores_.deep != nullptr; }
   int slots() const { return environment_.self.slots; }
   int running() const { return running_; }
 
@@ -52,7 +52,7 @@ class Minion {
   struct Knowledge {
     std::string session_id;
     Stores stores;
-    std::optional<MinionRecord> to_register;
+    MinionRecord self;
     std::set<std::string> attempts;
   };
   struct Inbox {
@@ -71,9 +71,8 @@ class Minion {
 
   Environment environment_;
   Scope scope_;
-  Stores stores_;
+  Stores stores_;  // The deep store is set once this session has registered.
   std::string session_id_;
-  bool registered_ = false;
   int running_ = 0;  // Cancelled attempts hold their slots until they stop.
   std::map<std::string, Attempt> attempts_;
   std::unique_ptr<Watcher<Inbox>> inbox_;

@@ -50,6 +50,7 @@ inline std::string Assignment(std::string_view session, std::string_view attempt
 inline std::string ReportNode(std::string_view attempt) { return Child(kReports, attempt); }
 
 // In the deep store.
+inline constexpr const char* kFirstClusterMarker = "_tamp/first-cluster.json";
 inline std::string ClusterMarker(std::string_view cluster_id) {
   return fmt::format("_tamp/cluster-{}.json", cluster_id);
 }

@@ -91,6 +91,7 @@ TAMP_FIELDS(EpochRecord) {
 TAMP_FIELDS(LeaderRecord) {
   f("session", r.session);
   f("url", r.url);
+  f("deepStore", r.deep_store);
 }
 
 TAMP_FIELDS(TableHead) {
@@ -115,8 +116,6 @@ TAMP_FIELDS(MinionRecord) {
   f("slots", r.slots);
   f("tags", r.tags);
 }
-
-TAMP_FIELDS(InboxRecord) { f("deepStore", r.deep_store); }
 
 TAMP_FIELDS(TaskInfo) {
   f("name", r.name);
@@ -182,6 +181,7 @@ TAMP_FIELDS(Report) {
   f("proposal", r.proposal);
   f("error", r.error);
   f("badInput", r.bad_input);
+  f("tableRoot", r.table_root);
 }
 
 constexpr std::array<std::string_view, 7> EnumNames(Operation /*tag*/) {
@@ -333,7 +333,6 @@ TAMP_RECORD(Commit, "commit");
 TAMP_RECORD(CheckpointRecord, "checkpoint");
 TAMP_RECORD(TableState, "tableState");
 TAMP_RECORD(MinionRecord, "minion");
-TAMP_RECORD(InboxRecord, "inbox");
 TAMP_RECORD(Subtask, "subtask");
 TAMP_RECORD(WorkOrder, "workOrder");
 TAMP_RECORD(Report, "report");

@@ -30,6 +30,7 @@ struct EpochRecord {
 struct LeaderRecord {
   std::string session;
   std::string url;
+  std::string deep_store;  // A URI, which is how minions learn it.
 };
 
 struct TableHead {
@@ -56,11 +57,6 @@ struct MinionRecord {
   int port = 0;
   int slots = 1;
   std::vector<std::string> tags;
-};
-
-// The node that a minion's assignments are filed under.
-struct InboxRecord {
-  std::string deep_store;  // A URI.
 };
 
 // What the subtasks of one scheduling run share. Each holds a copy, so a task needs no record of its own.
@@ -104,6 +100,7 @@ struct Report {
   std::optional<Proposal> proposal;
   std::string error;
   bool bad_input = false;  // Another attempt would fail alike.
+  std::string table_root;  // Where the proposal's files are.
 };
 
 // For each struct above, and for ClusterConfig, Schema, Commit, TableState and WorkOrder.

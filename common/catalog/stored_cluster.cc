@@ -1,5 +1,6 @@
 #include "common/catalog/stored_cluster.h"
 
+#include "common/base/log.h"
 #include "common/catalog/layout.h"
 
 namespace tamp {
@@ -12,9 +13,15 @@ Status CreateCluster(const Stores& stores, IdSource& ids) {
                   Op::Create(layout::kClusterConfig, Encode(ClusterConfig())),
                   Op::Create(layout::kEpoch, Encode(EpochRecord()))};
   for (const char* folder : layout::kFolders) ops.push_back(Op::Create(folder));
-  Status created = stores.meta->Multi(ops);
+  const Status created = stores.meta->Multi(ops);
   // After a conflict another controller has most likely won the race.
-  return created.code() == Code::kConflict ? stores.deep->Delete(layout::ClusterMarker(identity.id)) : created;
+  if (created.code() == Code::kConflict) return stores.deep->Delete(layout::ClusterMarker(identity.id));
+  TAMP_TRY(created);
+  if (stores.deep->Write(layout::kFirstClusterMarker, Encode(identity)).status().code() == Code::kConflict) {
+    LogWarning("this is a new, empty cluster, but another has used {}: check that the metastore is the right one",
+               stores.deep->Uri(""));
+  }
+  return {};
 }
 
 template <typename Record>
@@ -37,16 +44,19 @@ Result<ClusterIdentity> ReadIdentity(Metastore& store) {
 
 }  // namespace
 
-Result<ClusterIdentity> JoinCluster(const Stores& stores, IdSource& ids) {
+Status JoinCluster(const Stores& stores, IdSource& ids) {
   if (ReadIdentity(*stores.meta).status().code() == Code::kNotFound) TAMP_TRY(CreateCluster(stores, ids));
-  TAMP_ASSIGN(ClusterIdentity identity, ReadIdentity(*stores.meta));
+  return CheckDeepStore(stores);
+}
+
+Status CheckDeepStore(const Stores& stores) {
+  TAMP_ASSIGN(const ClusterIdentity identity, ReadIdentity(*stores.meta));
   const std::string marker = layout::ClusterMarker(identity.id);
   const Status found = stores.deep->Open(marker).status();
   if (found.code() == Code::kNotFound) {
     return Invalid("{} is not this cluster's deep store: it lacks {}", stores.deep->Uri(""), marker);
   }
-  TAMP_TRY(found);
-  return identity;
+  return found;
 }
 
 Result<StoredCluster> LoadCluster(const Stores& stores) {
@@ -78,7 +88,8 @@ Result<StoredCluster> LoadCluster(const Stores& stores) {
   TAMP_ASSIGN(cluster.inboxes, meta.List(layout::kAssignments, nullptr));
   for (const std::string& session : cluster.inboxes) {
     TAMP_ASSIGN(const auto attempts, meta.List(layout::Inbox(session), nullptr));
-    TAMP_TRY(LoadRecords<WorkOrder>(stores, layout::Inbox(session), attempts, cluster.large_records, [](const WorkOrder&) {}));
+    TAMP_TRY(LoadRecords<WorkOrder>(stores, layout::Inbox(session), attempts, cluster.large_records,
+                                    [](const WorkOrder&) {}));
   }
   return cluster;
 }

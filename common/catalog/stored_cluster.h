@@ -20,8 +20,11 @@ struct StoredCluster {
   StringMap large_records;           // Node to file, for each record kept by reference.
 };
 
-// Creates the cluster's first nodes if they are absent, and checks that the deep store is this cluster's. Blocks.
-Result<ClusterIdentity> JoinCluster(const Stores& stores, IdSource& ids);
+// Creates the cluster's first nodes if they are absent, and then does CheckDeepStore. Blocks.
+Status JoinCluster(const Stores& stores, IdSource& ids);
+
+// Whether the deep store is the one that the cluster was created with. Blocks.
+Status CheckDeepStore(const Stores& stores);
 
 // Blocks. Call it after fencing out earlier leaders, so that nothing changes meanwhile.
 Result<StoredCluster> LoadCluster(const Stores& stores);

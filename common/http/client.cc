@@ -15,6 +15,7 @@ namespace streams = concurrency::streams;
 
 // They only move bytes between sockets and buffers. cpprestsdk would start 40.
 constexpr size_t kPoolThreads = 2;
+constexpr Millis kCheckInterval{200};
 constexpr size_t kChunkBytes = size_t{256} << 10;
 
 // A request's body as cpprestsdk reads it. Each read is handed to the thread that called Send, so a slow source holds
@@ -23,11 +24,12 @@ class BodyPump : public streams::details::streambuf_state_manager<uint8_t> {
  public:
   BodyPump() : streambuf_state_manager(std::ios_base::in) {}
 
-  // Serves reads until Finish is called. Returns the source's error, if it had one.
-  Status Run(ByteSource& source) {
+  // Serves reads until Finish is called, and calls `while_idle` now and then. Returns the source's error, if it had
+  // one.
+  Status Run(ByteSource* source, const std::function<void()>& while_idle) {
     Status failure;
-    while (std::optional<Demand> demand = NextDemand()) {
-      const Result<size_t> count = ReadGuarded(source, demand->into);
+    while (std::optional<Demand> demand = NextDemand(while_idle)) {
+      const Result<size_t> count = ReadGuarded(*source, demand->into);
       if (count.ok()) {
         demand->filled.set(*count);
       } else {
@@ -75,9 +77,13 @@ class BodyPump : public streams::details::streambuf_state_manager<uint8_t> {
     }
   }
 
-  std::optional<Demand> NextDemand() {
+  std::optional<Demand> NextDemand(const std::function<void()>& while_idle) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return finished_ || demand_; });
+    while (!changed_.wait_for(lock, kCheckInterval, [this] { return finished_ || demand_; })) {
+      lock.unlock();
+      while_idle();
+      lock.lock();
+    }
     return finished_ ? std::nullopt : std::exchange(demand_, std::nullopt);
   }
 
@@ -163,16 +169,19 @@ Result<Response> Exchange(const Call& call, const Url& url, Status& body_failure
   }
 
   const auto pump = std::make_shared<BodyPump>();
-  const bool has_body = call.body != nullptr && call.body->size() != 0U;
-  if (has_body) {
+  if (call.body != nullptr && call.body->size() != 0U) {
     request.set_body(streams::istream(streams::streambuf<uint8_t>(pump)));
     if (const std::optional<uint64_t> size = call.body->size()) request.headers().set_content_length(*size);
   }
-  const pplx::task<web::http::http_response> answered = client.request(request);
-  if (has_body) {
-    answered.then([pump](const pplx::task<web::http::http_response>& /*outcome*/) { pump->Finish(); });
-    body_failure = pump->Run(*call.body);
-  }
+  const pplx::cancellation_token_source cancellation;
+  const pplx::task<web::http::http_response> answered =
+      client.request(request, cancellation.get_token()).then([](const web::http::http_response& head) {
+        return head.content_ready();
+      });
+  answered.then([pump](const pplx::task<web::http::http_response>& /*outcome*/) { pump->Finish(); });
+  body_failure = pump->Run(call.body, [&] {
+    if (call.abandon && call.abandon()) cancellation.cancel();
+  });
   const web::http::http_response response = answered.get();
   const std::vector<unsigned char> body = response.extract_vector().get();
   return Response{.status = response.status_code(),

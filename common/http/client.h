@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "common/base/time.h"
@@ -13,6 +14,8 @@ struct Call {
   StringMap headers;           // Those about one connection, such as Host and Content-Length, are replaced.
   ByteSource* body = nullptr;  // Streamed: only a bounded part of it is in memory at a time.
   Millis timeout = std::chrono::seconds(30);  // For each silence, so a long upload that keeps moving is safe.
+  // Asked now and then while the call waits. Once it says yes, the call ends as Unavailable.
+  std::function<bool()> abandon;
 };
 
 // Blocks. Any reply is a success, whatever its status; no reply is Unavailable, naming the address.

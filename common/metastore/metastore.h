@@ -63,6 +63,10 @@ class Metastore {
   // All or nothing. Conflict means that a condition failed. After Unavailable the transaction may have been applied,
   // or may still be: only a later write that it would conflict with settles the matter.
   virtual Status Multi(const std::vector<Op>& ops) = 0;
+
+  // Whether the store has been out of reach for so long that the session is best abandoned. Only the store can say
+  // that a session has expired, and one that has lost its data never does. This does not block.
+  virtual bool LongUnreachable() { return false; }
 };
 
 // Opens a session, blocking. `on_expired` is called at most once, on any thread, if the store ends it.

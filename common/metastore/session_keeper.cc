@@ -6,6 +6,7 @@ namespace tamp {
 namespace {
 
 constexpr Millis kReconnectDelay{250};
+constexpr Millis kReachCheckInterval{1000};
 
 }  // namespace
 
@@ -42,8 +43,15 @@ void SessionKeeper::Connect() {
                   }
                   last_error_.clear();
                   session_ = std::move(*session);
+                  CheckReach();
                   on_change_(session_);
                 });
+}
+
+void SessionKeeper::CheckReach() {
+  if (!session_->LongUnreachable()) return scope_->Post([this] { CheckReach(); }, kReachCheckInterval);
+  LogWarning("the metastore has been out of reach for too long; giving up this session");
+  Restart();
 }
 
 }  // namespace tamp

@@ -20,6 +20,7 @@ class SessionKeeper {
 
  private:
   void Connect();
+  void CheckReach();
 
   EventLoop& loop_;
   Connector connect_;

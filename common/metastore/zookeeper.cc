@@ -16,6 +16,8 @@ namespace tamp {
 namespace {
 
 constexpr Millis kConnectTimeout = std::chrono::seconds(3);
+// Sessions outlive a restart of ZooKeeper, and so does running work if we wait for it.
+constexpr int kPatienceInSessionTimeouts = 3;
 constexpr size_t kReadsInFlight = 256;
 
 struct Address {
@@ -51,6 +53,7 @@ class ZooKeeperSession final : public Metastore {
   }
 
   Status Open(Millis session_timeout) {
+    patience_ = kPatienceInSessionTimeouts * session_timeout;
     handle_ = zookeeper_init2(address_.hosts.c_str(), &OnEvent, static_cast<int>(session_timeout.count()), nullptr,
                               this, 0, [](const char* message) { LogDebug("zookeeper: {}", message); });
     if (handle_ == nullptr) return Unavailable("cannot resolve ZooKeeper's address {}", address_.hosts);
@@ -125,6 +128,11 @@ class ZooKeeperSession final : public Metastore {
     return Convert(code, ops[failed == results.end() ? 0 : failed - results.begin()].path);
   }
 
+  bool LongUnreachable() override {
+    const std::lock_guard lock(mutex_);
+    return !connected_ && std::chrono::steady_clock::now() - disconnected_at_ > patience_;
+  }
+
  private:
   struct PendingRead {
     std::shared_ptr<std::latch> done;
@@ -147,10 +155,10 @@ class ZooKeeperSession final : public Metastore {
       return;
     }
     const std::lock_guard lock(session.mutex_);
-    if (state == ZOO_CONNECTED_STATE) {
-      session.connected_ = true;
-      session.connected_signal_.notify_all();
-    } else if ((state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) && session.on_expired_) {
+    if (session.connected_) session.disconnected_at_ = std::chrono::steady_clock::now();
+    session.connected_ = state == ZOO_CONNECTED_STATE;
+    session.connected_signal_.notify_all();
+    if ((state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) && session.on_expired_) {
       std::exchange(session.on_expired_, nullptr)();
     }
   }
@@ -210,6 +218,8 @@ class ZooKeeperSession final : public Metastore {
   Callback on_expired_;
   std::condition_variable connected_signal_;
   bool connected_ = false;
+  std::chrono::steady_clock::time_point disconnected_at_;
+  Millis patience_{0};
   zhandle_t* handle_ = nullptr;
 };
 

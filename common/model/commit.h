@@ -32,7 +32,7 @@ struct Commit {
   DefinitionPtr definition;  // Only for kDefine.
   std::vector<Segment> added;
   std::vector<std::string> removed;
-  std::optional<Millis> keep_removed_for;  // Overrides the table's own period for these files.
+  std::optional<Millis> keep_removed_for;  // Overrides the table's own period for these files; in a drop, for all.
   bool changes_rows = false;               // False when readers see the same rows before and after.
 
   std::vector<std::string> condemned;  // Removed segments whose files may now be deleted.

@@ -46,6 +46,9 @@ void RetireSegments(TableState& state, const Commit& commit) {
     Segment segment = std::move(state.segments.extract(name).mapped());
     state.retired[name] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for};
   }
+  if (commit.operation == Operation::kDrop && commit.keep_removed_for) {
+    for (auto& [name, retired] : state.retired) retired.keep_for = commit.keep_removed_for;
+  }
   for (const std::string& name : commit.condemned) {
     state.condemned[name] = std::move(state.retired.extract(name).mapped().segment.file);
   }

@@ -1,5 +1,7 @@
 #include "controller/rest/api.h"
 
+#include <algorithm>
+
 #include "common/base/json.h"
 #include "common/http/multipart.h"
 
@@ -47,6 +49,13 @@ Result<std::string> RequiredQuery(const http::Request& request, std::string_view
   std::optional<std::string> text = QueryText(request, name);
   if (!text) return Invalid("the parameter {} is required", name);
   return std::move(*text);
+}
+
+Status RefuseOtherParameters(const http::Request& request, const std::vector<std::string_view>& known) {
+  for (const auto& [name, value] : request.query) {
+    if (std::ranges::count(known, name) == 0) return Invalid("unknown parameter {}", Quoted(name));
+  }
+  return {};
 }
 
 Result<std::optional<TableType>> QueryTableType(const http::Request& request) {

@@ -45,6 +45,8 @@ Json StatusReply(std::string message);
 // An empty value counts as absent.
 std::optional<std::string> QueryText(const http::Request& request, std::string_view name);
 Result<std::string> RequiredQuery(const http::Request& request, std::string_view name);
+// For deletions, where a misspelled parameter would widen what goes.
+Status RefuseOtherParameters(const http::Request& request, const std::vector<std::string_view>& known);
 Result<std::optional<TableType>> QueryTableType(const http::Request& request);
 Result<std::optional<Millis>> QueryPeriod(const http::Request& request, std::string_view name);
 // The tables that the route's {name} and the `type` parameter choose.

@@ -15,8 +15,10 @@ Result<Json> UpdateConfigs(Leader& leader, const Request& /*request*/, const Jso
   for (const auto& [key, value] : leader.term.config) {
     if (!body.contains(key)) config[key] = value;
   }
-  TAMP_TRY(leader.admin.SetClusterConfig(std::move(config)));
-  return StatusReply("Updated cluster config.");
+  TAMP_ASSIGN(const std::vector<std::string> warnings, leader.admin.SetClusterConfig(std::move(config)));
+  Json reply = StatusReply("Updated cluster config.");
+  if (!warnings.empty()) reply["warnings"] = warnings;
+  return reply;
 }
 
 Result<Json> DeleteConfig(Leader& leader, const Request& request) {

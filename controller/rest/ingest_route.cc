@@ -37,15 +37,19 @@ Result<FileDigest> Copy(http::ByteSource& source, DeepStore& store, const std::s
   }
 }
 
-Result<LoadResult> LoadAndWait(const Gate& gate, const StagedUpload& staged) {
+Result<LoadResult> LoadAndWait(const Gate& gate, DeepStore& store, const StagedUpload& staged) {
   PendingStatus loaded;
   LoadResult result;
-  TAMP_TRY(gate.Peek([&](Leader& leader) {
+  const Status handed_over = gate.Peek([&](Leader& leader) {
     leader.uploads.Load(staged, [&result, give = loaded.TakeGiver()](const Result<LoadResult>& outcome) {
       if (outcome.ok()) result = *outcome;
       give(outcome.status());
     });
-  }));
+  });
+  if (!handed_over.ok()) {
+    LogIfFailed(store.Delete(layout::Child(staged.table_root, staged.file)));
+    return handed_over;
+  }
   TAMP_TRY(loaded.Wait(std::nullopt));
   return result;
 }
@@ -67,7 +71,7 @@ Result<http::Response> Ingest(const Gate& gate, DeepStore& store, const http::Re
   staged.name = upload->file_name().empty() ? "the upload" : Prefix(upload->file_name(), kMaxNameBytes);
   TAMP_ASSIGN(const FileDigest digest, Copy(*upload, store, layout::Child(staged.table_root, staged.file)));
   staged.checksum = digest.checksum;
-  TAMP_ASSIGN(const LoadResult result, LoadAndWait(gate, staged));
+  TAMP_ASSIGN(const LoadResult result, LoadAndWait(gate, store, staged));
 
   Json reply =
       StatusReply(result.segments.empty() ? "The file has no rows to ingest into table: " + table_name

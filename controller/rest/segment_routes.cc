@@ -110,10 +110,7 @@ Result<Json> DeleteSegments(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
   TAMP_TRY(RequiredQuery(request, "type"));
   TAMP_ASSIGN(const std::optional<Millis> retention, QueryPeriod(request, "retention"));
-  // With no `segments` everything goes, so a misspelled parameter must not pass unnoticed.
-  for (const auto& [key, value] : request.query) {
-    if (key != "type" && key != "retention" && key != "segments") return Invalid("unknown parameter {}", Quoted(key));
-  }
+  TAMP_TRY(RefuseOtherParameters(request, {"type", "retention", "segments"}));
   const TableState& table = *tables.front();
   std::vector<std::string> names = request.QueryAll("segments");
   if (names.empty()) {

@@ -29,14 +29,15 @@ Gate::Role AwaitLeader(const Gate& gate) {
   return role;
 }
 
-http::Response Forward(const http::Request& request, const std::string& leader_url) {
+http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate) {
   // Two controllers that each take the other for the leader must not pass a request back and forth.
   if (request.headers.contains(kForwardedHeader)) return http::ErrorResponse(NoLeader());
   const bool is_load = request.path == std::vector<std::string>{"ingestFromFile"};
   http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
                   .url = leader_url + request.target,
                   .headers = {{kForwardedHeader, "true"}},
-                  .timeout = is_load ? kForwardedLoadTimeout : kForwardTimeout};
+                  .timeout = is_load ? kForwardedLoadTimeout : kForwardTimeout,
+                  .abandon = [&] { return gate.role().other_leader_url != leader_url; }};
   for (const char* name : {"content-type", "content-disposition", "idempotency-key"}) {
     if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
   }
@@ -78,7 +79,7 @@ http::Response RestService::Serve(http::Request request) const {
   }
   const Gate::Role role = AwaitLeader(gate_);
   if (role.leads) return router_.Dispatch(std::move(request));
-  return role.other_leader_url ? Forward(request, *role.other_leader_url) : http::ErrorResponse(NoLeader());
+  return role.other_leader_url ? Forward(request, *role.other_leader_url, gate_) : http::ErrorResponse(NoLeader());
 }
 
 }  // namespace tamp::controller

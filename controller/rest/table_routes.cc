@@ -113,6 +113,7 @@ Result<Json> GetTable(Leader& leader, const Request& request) {
 }
 
 Result<Json> DeleteTable(Leader& leader, const Request& request) {
+  TAMP_TRY(RefuseOtherParameters(request, {"type", "retention", "ignoreActiveTasks"}));
   TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
   TAMP_ASSIGN(const std::optional<Millis> retention, QueryPeriod(request, "retention"));
   TAMP_ASSIGN(const bool ignore_running, request.QueryFlag("ignoreActiveTasks", false));
@@ -145,6 +146,8 @@ void AddTableRoutes(const Api& api) {
           if (const auto name = Lookup(request.params, "name")) TAMP_TRY(leader.tables.Resolve(*name));
           TAMP_ASSIGN(const DefinitionPtr definition, ReadDefinition(leader, request, body, variables));
           TAMP_ASSIGN(Json reply, handler(leader, request, definition));
+          if (const auto warnings = leader.scheduler.WarningsFor(definition); !warnings.empty())
+            reply["warnings"] = warnings;
           return WithUnrecognized(std::move(reply), definition->config.unrecognized);
         };
   };

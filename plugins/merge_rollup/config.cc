@@ -15,6 +15,23 @@ constexpr std::array<std::string_view, 8> kLevelKeys{
     "roundBucketTimePeriod", "maxNumRecordsPerSegment", "maxNumRecordsPerTask",
     "maxNumParallelBuckets", "eraseDimensionValues"};
 
+// The keys that take no prefix. From tableMaxNumTasks on they are Pinot's, and have no effect here.
+constexpr std::array<std::string_view, 15> kBlockKeys{"mode",
+                                                      "retentionExpiryBufferPeriod",
+                                                      "schedule",
+                                                      "minionInstanceTag",
+                                                      "tableMaxNumTasks",
+                                                      "maxNumAttempts",
+                                                      "initialRetryDelayMs",
+                                                      "retryScaleFactor",
+                                                      "allowDownloadFromServer",
+                                                      "segmentDownloadParallelism",
+                                                      "push.mode",
+                                                      "output.segment.dir.uri",
+                                                      "overwriteOutput",
+                                                      "authToken",
+                                                      "segmentMapperFileSizeThresholdInBytes"};
+
 // The keys under one prefix: "<level>." in a task block, and none in a subtask's configs.
 struct Keys {
   const StringMap& values;
@@ -141,21 +158,31 @@ Result<Level> ReadLevel(const TableDefinition& table, const StringMap& task_conf
   return level;
 }
 
+std::string LastPart(const std::string& key) { return key.substr(key.rfind('.') + 1); }
+
+// The known key that this one, or its last part, is in some spelling.
+std::optional<std::string_view> KnownSpelling(const std::string& key) {
+  if (const auto index = FindByName<size_t>(kBlockKeys, key)) return kBlockKeys[*index];
+  if (const auto index = FindByName<size_t>(kLevelKeys, LastPart(key))) return kLevelKeys[*index];
+  const std::string_view aggregation = kAggregationSuffix.substr(1);
+  if (key != LastPart(key) && EqualsIgnoreCase(LastPart(key), aggregation)) return aggregation;
+  return std::nullopt;
+}
+
 Result<std::set<std::string>> LevelNames(const StringMap& task_config) {
   std::set<std::string> names;
   for (const auto& [key, value] : task_config) {
     if (key.find("aggregationFunctionParameters.") != std::string::npos) {
       return Invalid("{}: sketch aggregations are not supported", Printable(key));
     }
-    const size_t dot = key.rfind('.');
-    const std::string last = key.substr(dot + 1);
-    const auto* known = std::ranges::find_if(kLevelKeys, [&](auto name) { return EqualsIgnoreCase(name, last); });
-    if (known == kLevelKeys.end()) continue;
-    if (*known != last) return Invalid("{}: the key is spelled {}", Printable(key), *known);
-    if (dot == std::string::npos || dot == 0) {
+    const std::optional<std::string_view> known = KnownSpelling(key);
+    if (known && !key.ends_with(*known)) return Invalid("{}: the key is spelled {}", Printable(key), *known);
+    const std::string last = LastPart(key);
+    if (std::ranges::count(kLevelKeys, last) == 0) continue;
+    if (key.size() <= last.size() + 1) {
       return Invalid("{} needs the name of a level before it, such as 1day.{}", Printable(key), last);
     }
-    names.insert(key.substr(0, dot));
+    names.insert(key.substr(0, key.size() - last.size() - 1));
   }
   return names;
 }
@@ -179,6 +206,22 @@ Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const Strin
   }
   std::ranges::stable_sort(levels, {}, [](const Level& level) { return level.settings.bucket; });
   return levels;
+}
+
+std::vector<std::string> Doubts(const TableDefinition& table, const StringMap& task_config,
+                                const std::vector<Level>& levels) {
+  std::vector<std::string> doubts;
+  for (const auto& [key, value] : task_config) {
+    if (!KnownSpelling(key)) doubts.push_back(fmt::format("the key {} is unknown, and has no effect", Quoted(key)));
+  }
+  const std::optional<Millis>& retention = table.config.retention;
+  for (const Level& level : levels) {
+    if (!retention || !level.settings.round_to || *level.settings.round_to < *retention) continue;
+    doubts.push_back(
+        fmt::format("{}.roundBucketTimePeriod is not shorter than the retention, so rounding can expire new rows",
+                    Printable(level.settings.level)));
+  }
+  return doubts;
 }
 
 StringMap ToSubtaskConfigs(const MergeSettings& settings) {

@@ -40,6 +40,10 @@ struct Level {
 // The levels of a task block, from the shortest bucket to the longest. An error names the key.
 Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const StringMap& task_config);
 
+// What is allowed in a task block, but is probably a mistake.
+std::vector<std::string> Doubts(const TableDefinition& table, const StringMap& task_config,
+                                const std::vector<Level>& levels);
+
 // A subtask's configs fix its settings at planning time. Reading them checks them against the table as it is now.
 StringMap ToSubtaskConfigs(const MergeSettings& settings);
 Result<MergeSettings> FromSubtaskConfigs(const TableDefinition& table, const StringMap& configs);

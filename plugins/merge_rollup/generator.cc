@@ -230,7 +230,7 @@ Result<Plan> Generate(const PlanInput& input) {
   TAMP_ASSIGN(const std::vector<Level> levels, ParseLevels(*input.table.definition, input.task_config));
   if (levels.empty()) return NothingToDo(input.table, "the task has no level: set one, such as 1day.bucketTimePeriod");
 
-  Plan plan;
+  Plan plan{.warnings = Doubts(*input.table.definition, input.task_config, levels)};
   std::vector<Candidate> candidates = SortedCandidates(input, levels, plan);
   for (size_t i = 0; i < levels.size(); ++i) {
     LevelPlanner(input, levels[i], static_cast<int>(i)).PlanInto(candidates, plan);

@@ -87,7 +87,8 @@ TEST_F(FailureTest, ReportOfAReplacedAttemptIsIgnored) {
   Kill(minions.front());
   Settle();
 
-  Must(simulation.metastore().Connect({})->Multi({Op::Create(layout::ReportNode(old_attempt), Encode(Report{first}))}));
+  Must(simulation.metastore().Connect({})->Multi(
+      {Op::Create(layout::ReportNode(old_attempt), Encode(Report{.proposal = first, .table_root = table().root}))}));
   Settle();
   EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kWaiting);
   EXPECT_EQ(StoredRows(), raw);
@@ -188,6 +189,41 @@ TEST_F(FailureTest, ProposalThatLosesRowsFailsAndChangesNothing) {
     EXPECT_THAT(SubtaskOf(task).info, HasSubstr("rows"));
     EXPECT_EQ(StoredRows(), raw);
   }
+}
+
+TEST_F(FailureTest, FileThatTheLeaderCannotSeeIsNotCommitted) {
+  minions.front().after_work = [&](Result<Proposal>& result) {
+    Must(deep_store->Delete(layout::Child(table().root, result->added.at(0).file)));
+  };
+  const std::string task = Schedule();
+  EXPECT_EQ(Finish(task), TaskState::kFailed);
+  EXPECT_THAT(SubtaskOf(task).info, HasSubstr("does not see"));
+  EXPECT_EQ(StoredRows(), raw);
+}
+
+TEST_F(FailureTest, MinionWithoutTheDeepStoreStaysOut) {
+  const std::string mounted = deep_store->Uri("");
+  std::filesystem::rename(mounted, mounted + "-away");
+  const MinionProcess& late = StartMinion();
+  Settle();
+  EXPECT_FALSE(late.minion->registered());
+  std::filesystem::rename(mounted + "-away", mounted);
+  Settle();
+  EXPECT_TRUE(late.minion->registered());
+}
+
+TEST_F(FailureTest, LeaderThatWakesDeposedAnswersNoRead) {
+  Settle();
+  bool answered = false;
+  leader().journal.WhenDurable([&] { answered = true; });
+  ControllerProcess& deposed = controllers.front();
+  deposed.frozen = true;
+  deposed.ExpireSession();
+  StartController();
+  Settle();
+  deposed.frozen = false;
+  Settle();
+  EXPECT_FALSE(answered);
 }
 
 TEST_F(FailureTest, ExpiredSessionsAreReplaced) {

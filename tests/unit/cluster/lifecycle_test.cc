@@ -209,5 +209,42 @@ TEST_F(LifecycleTest, LargeRecordsGoToTheDeepStoreAndAreDeletedWithTheirNodes) {
   EXPECT_TRUE(std::filesystem::is_empty(records));
 }
 
+TEST_F(LifecycleTest, CorrectedSettingsDropTheSubtasksThatHaveNotStarted) {
+  Load({{March(1), "a", 1}});
+  Configure({{"minionInstanceTag", "typo"}});
+  const std::string mistaken = Schedule();
+  Configure({{"minionInstanceTag", "typo"}, {"schedule", "0 0 1 1 *"}}, RetentionOf("90"));
+  EXPECT_EQ(SubtaskOf(mistaken).state, SubtaskState::kWaiting);
+  Configure({});
+  EXPECT_EQ(SubtaskOf(mistaken).state, SubtaskState::kDropped);
+
+  const std::string running = FreezeDuringMerge(minions.front());
+  Configure({{"day.maxNumRecordsPerSegment", "5"}});
+  EXPECT_EQ(SubtaskOf(running).state, SubtaskState::kRunning);
+  Must(leader().admin.UpdateTable(ClicksTable({}, R"({"task": null})"), false));
+  EXPECT_EQ(SubtaskOf(running).state, SubtaskState::kDropped);
+}
+
+TEST_F(LifecycleTest, RowsOfUnknownAgeAreNotPutUnderRetentionUnasked) {
+  Configure({{"day.roundBucketTimePeriod", ""}},
+            R"({"segmentsConfig": {"timeColumnName": null, "retentionTimeUnit": "DAYS", "retentionTimeValue": "1"}})");
+  Load({{March(1), "a", 1}});
+  EXPECT_THAT(leader().admin.UpdateTable(ClicksTable({}, RetentionOf("1")), false),
+              FailsWith(Code::kConflict, "could expire 1 of"));
+
+  simulation.Jump(days(2));
+  EXPECT_THAT(Must(leader().admin.SetClusterConfig({{std::string(kCreationTimeFallbackKey), "true"}})),
+              testing::ElementsAre(testing::HasSubstr("would expire 1 of")));
+}
+
+TEST_F(LifecycleTest, TableDeletedWithNoGraceTakesItsReplacedFilesAlong) {
+  Load({{March(1), "a", 1}});
+  MergeAll();
+  const std::string root = table().root;
+  Must(leader().admin.DeleteTables({&table()}, Millis(0), false));
+  Settle();
+  EXPECT_FALSE(std::filesystem::exists(deep_store->Uri(root)));
+}
+
 }  // namespace
 }  // namespace tamp::test

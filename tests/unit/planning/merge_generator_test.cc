@@ -226,6 +226,8 @@ TEST(MergeConfigTest, BadSettingsNameTheirKey) {
                                                                   {"bucketTimePeriod", "1d"},
                                                                   {"day.mergetype", "rollup"},
                                                                   {"mode", "eager"},
+                                                                  {"n.aggregationtype", "max"},
+                                                                  {"Schedule", "* * * * *"},
                                                                   {"day.aggregationFunctionParameters.n.lgK", "12"}};
   for (const auto& [key, value] : cases) {
     StringMap task{{"day.bucketTimePeriod", "1d"}};
@@ -235,6 +237,14 @@ TEST(MergeConfigTest, BadSettingsNameTheirKey) {
   const StringMap no_bucket{{"week.mergeType", "rollup"}};
   EXPECT_THAT(merge_rollup::ParseLevels(*ClicksTable({}), no_bucket),
               FailsWith(Code::kInvalid, "week.bucketTimePeriod"));
+}
+
+TEST_F(MergePlanTest, LikelyMistakesAreWarnedOf) {
+  patch = RetentionOf("7");
+  task.insert({{"day.bufferPeriod", "30d"}, {"day.roundBucketTimePeriod", "30d"}, {"push.mode", "TAR"}});
+  Generate();
+  EXPECT_THAT(plan.warnings,
+              testing::ElementsAre(testing::HasSubstr("day.bufferPeriod"), testing::HasSubstr("expire new rows")));
 }
 
 }  // namespace
