@@ -1,6 +1,7 @@
 #include "common/columnar/allocator.h"
 
 #include <arrow/memory_pool.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,6 +9,9 @@
 namespace tamp {
 
 void ChooseAllocator(int64_t memory_limit_bytes, int threads) {
+  // A virtual machine often has to fetch a fresh huge page from its host, which costs more than the page saves.
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+
   // Arrow's default, mimalloc, is the quicker one, but it holds on to about 100 MiB of freed memory for each thread.
   constexpr int64_t kRoomyBytesPerThread = int64_t{384} << 20;
   if (memory_limit_bytes >= kRoomyBytesPerThread * threads) return;
