@@ -102,7 +102,10 @@ Result<std::shared_ptr<arrow::Buffer>> Encode(std::span<const BatchPtr> batches,
   for (int column = 0; column < schema.num_fields(); ++column) {
     std::vector<ArrayPtr> chunks = ColumnChunks(batches, column);
     TAMP_ASSIGN(const bool coded, ChooseEncoding(chunks, rows));
-    if (!coded) properties.disable_dictionary(descriptor->Column(column)->path());
+    const auto path = descriptor->Column(column)->path();
+    if (!coded) properties.disable_dictionary(path);
+    // With the lengths kept apart from the bytes, zstd is not drawn into a useless match at every value.
+    if (!coded && IsText(*chunks.front())) properties.encoding(path, parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
     if (coded && IsText(*chunks.front())) dictionary_limit = std::max(dictionary_limit, ByteSize(*chunks.front()));
     TAMP_ASSIGN(columns.emplace_back(), FromArrow(arrow::ChunkedArray::Make(std::move(chunks))));
   }
