@@ -91,6 +91,7 @@ Result<CompactJob> ReadJob(const Arguments& arguments) {
   TAMP_ASSIGN(
       job.steps,
       merge_rollup::CompactionSteps(*job.table, arguments.Find("level")).In(Printable(arguments.Text("table"))));
+  for (const std::string& doubt : merge_rollup::CompactionDoubts(*job.table)) Warn(doubt);
   TAMP_ASSIGN(job.reader_options, ReaderOptions(arguments));
   TAMP_ASSIGN(const FoundFiles found, FindFiles(arguments.operands));
   for (const std::string& warning : found.warnings) Warn(warning);

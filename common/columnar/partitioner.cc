@@ -87,7 +87,9 @@ Result<std::string> NullText(const FieldSpec& field) {
 
 Result<std::vector<int32_t>> PartitionValues(const arrow::Array& column, const FieldSpec& field,
                                              const PartitionFunction& function, BadValues& bad) {
-  TAMP_ASSIGN(const std::string null_text, NullText(field));
+  TAMP_ASSIGN(std::string null_text, NullText(field));
+  // Modulo cannot place the text that stands for a null string.
+  if (!function.PartitionOf(null_text).ok()) null_text = "0";
   const auto* coded = dynamic_cast<const arrow::DictionaryArray*>(&column);
   const arrow::Array& values = coded != nullptr ? *coded->dictionary() : column;
   const int32_t* codes = coded != nullptr ? column.data()->GetValues<int32_t>(1) : nullptr;

@@ -1,10 +1,10 @@
 #include "common/columnar/segment_writer.h"
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
 #include <arrow/chunked_array.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
-#include <parquet/arrow/reader.h>  // Defines a name that clang-tidy would otherwise mistake for our own.
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
@@ -12,6 +12,7 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <map>
 
@@ -71,6 +72,19 @@ bool NumbersRepeat(const std::vector<ArrayPtr>& chunks, int64_t rows) {
   return std::ranges::unique(sample).size() * 4 >= sample.size();
 }
 
+template <typename Floats>
+bool AnyNaN(const arrow::Array& values) {
+  const auto* numbers = static_cast<const Floats&>(values).raw_values();
+  return std::any_of(numbers, numbers + values.length(), [](auto number) { return std::isnan(number); });
+}
+
+// A minimum and a maximum leave NaN out, so a reader that trusts them would skip those rows.
+bool MayHoldNaN(const ArrayPtr& chunk) {
+  if (chunk->type_id() == arrow::Type::LIST) return MayHoldNaN(static_cast<const arrow::ListArray&>(*chunk).values());
+  if (chunk->type_id() == arrow::Type::FLOAT) return AnyNaN<arrow::FloatArray>(*chunk);
+  return chunk->type_id() == arrow::Type::DOUBLE && AnyNaN<arrow::DoubleArray>(*chunk);
+}
+
 // Leaves the chunks in one form, and tells whether the column is to be stored with a dictionary.
 Result<bool> ChooseEncoding(std::vector<ArrayPtr>& chunks, int64_t rows) {
   if (!IsText(*chunks.front())) return NumbersRepeat(chunks, rows);
@@ -106,6 +120,7 @@ Result<std::shared_ptr<arrow::Buffer>> Encode(std::span<const BatchPtr> batches,
     if (!coded) properties.disable_dictionary(path);
     // With the lengths kept apart from the bytes, zstd is not drawn into a useless match at every value.
     if (!coded && IsText(*chunks.front())) properties.encoding(path, parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
+    if (std::ranges::any_of(chunks, MayHoldNaN)) properties.disable_statistics(path);
     if (coded && IsText(*chunks.front())) dictionary_limit = std::max(dictionary_limit, ByteSize(*chunks.front()));
     TAMP_ASSIGN(columns.emplace_back(), FromArrow(arrow::ChunkedArray::Make(std::move(chunks))));
   }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <tuple>
 
 #include "common/base/text.h"
 #include "common/columnar/array_tools.h"
@@ -245,6 +246,32 @@ Result<TimesPtr> ToEpochMs(const ArrayPtr& column, const FieldSpec& field) {
   TAMP_ASSIGN(TimesPtr times, ToEpochMs(column, field, bad));
   TAMP_TRY(FirstProblem(bad, field));
   return times;
+}
+
+Result<TimesPtr> ToEpochNanos(const ArrayPtr& column, const FieldSpec& field) {
+  TAMP_ASSIGN(TimesPtr counts, ToEpochMs(column, field));
+  EpochStep step =
+      column->type_id() == Type::TIMESTAMP ? kMicrosecond : field.time_format->step().value_or(EpochStep{});
+  if (step.denominator == 1) {
+    step = {};
+  } else {
+    const bool integers = column->type_id() == Type::TIMESTAMP || arrow::is_integer(column->type_id());
+    const Result<TimesPtr> own = integers ? Integers(column) : AsTimes(CastArray(column, arrow::int64()));
+    // Text such as "12.5" counts by its whole milliseconds.
+    std::tie(counts, step) = own.ok() ? std::pair(*own, step) : std::pair(counts, EpochStep{});
+  }
+  arrow::Int64Builder builder;
+  TAMP_TRY(FromArrow(builder.Reserve(counts->length())));
+  const int64_t nanos_per_count = step.numerator * (1'000'000 / step.denominator);
+  for (const std::optional<int64_t> count : *counts) {
+    if (count) {
+      builder.UnsafeAppend(
+          static_cast<int64_t>(std::clamp<__int128>(__int128{*count} * nanos_per_count, INT64_MIN, INT64_MAX)));
+    } else {
+      builder.UnsafeAppendNull();
+    }
+  }
+  return AsTimes(FinishArray(builder));
 }
 
 Result<ArrayPtr> FromEpochMs(const TimesPtr& times, const FieldSpec& field) {

@@ -13,6 +13,9 @@ namespace tamp {
 Result<std::shared_ptr<arrow::Int64Array>> ToEpochMs(const ArrayPtr& column, const FieldSpec& field);
 Result<std::shared_ptr<arrow::Int64Array>> ToEpochMs(const ArrayPtr& column, const FieldSpec& field, BadValues& bad);
 
+// The same with every digit that the column has. Times before 1678 or after 2261 stop at the ends of the range.
+Result<std::shared_ptr<arrow::Int64Array>> ToEpochNanos(const ArrayPtr& column, const FieldSpec& field);
+
 // Epoch milliseconds as a conformed column, in the field's own format and type.
 Result<ArrayPtr> FromEpochMs(const std::shared_ptr<arrow::Int64Array>& times, const FieldSpec& field);
 

@@ -303,6 +303,13 @@ Result<DatePattern> DatePattern::Parse(std::string_view pattern) {
     pattern.remove_prefix(width);
   }
   if (quoted) return Invalid("the pattern has a quote that is never closed");
+  const auto uses = [&](std::string_view letters) {
+    return std::ranges::any_of(
+        parsed.tokens_, [&](const Token& token) { return letters.find(token.letter) != std::string_view::npos; });
+  };
+  // Both slips are common, and would store other times than were meant.
+  if (uses("D") && uses("Md")) return Invalid("D is the day of the year: write dd for the day of the month");
+  if (uses("hK") && !uses("a")) return Invalid("h and K count 12 hours and need an a for AM or PM: write HH for 24");
   return parsed;
 }
 

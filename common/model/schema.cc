@@ -335,6 +335,9 @@ Status CheckCompatible(const Schema& before, const Schema& after) {
       return Invalid("the column {} would change from {} to {}", column, DescribeType(old_field),
                      DescribeType(*new_field));
     }
+    if ((old_field.kind == FieldKind::kMetric) != (new_field->kind == FieldKind::kMetric)) {
+      return Invalid("the column {} would move to or from the metrics, which changes what a rollup combines", column);
+    }
     if (old_field.time_format && new_field->time_format && FormatOf(old_field) != FormatOf(*new_field)) {
       return Invalid("the column {} would change its format from {} to {}", column, Quoted(FormatOf(old_field)),
                      Quoted(FormatOf(*new_field)));

@@ -13,6 +13,9 @@ Result<const FieldSpec*> FindSingleValue(const Schema& schema, const std::string
 Status CheckTimeColumn(const Schema& schema, const std::string& column) {
   TAMP_ASSIGN(const FieldSpec* field, FindSingleValue(schema, column));
   if (field->kind != FieldKind::kDateTime) return Invalid("the column {} is not in dateTimeFieldSpecs", Quoted(column));
+  if (field->time_format->kind() == TimeFormat::Kind::kEpoch && !field->time_format->step()) {
+    return Invalid("the column {} counts weeks, months or years, which stand for no instant", Quoted(column));
+  }
   return {};
 }
 

@@ -176,6 +176,18 @@ Instant TimeFormat::StartOfDay(int32_t day) const {
   return cctz::convert(cctz::civil_second(cctz::civil_day() + day), spec_->zone);
 }
 
+Instant TimeFormat::FirstWritable(Instant from, Instant until) const {
+  for (Instant low = from; low < until;) {
+    const Instant middle = low + (until - low) / 2;
+    if (const Result<Instant> kept = Read(Write(middle)); kept.ok() && *kept >= from) {
+      until = middle;
+    } else {
+      low = middle + Millis(1);
+    }
+  }
+  return until;
+}
+
 std::optional<Instant> TimeFormat::ReadIso(std::string_view text) const {
   const std::optional<int64_t> micros = ParseIsoMicrosIn(text, spec_->zone);
   if (!micros) return std::nullopt;

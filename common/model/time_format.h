@@ -54,6 +54,8 @@ class TimeFormat {
   // A value of the column, as text, to the instant that it stands for; and back, dropping what the format cannot hold.
   Result<Instant> Read(std::string_view value) const;
   std::string Write(Instant time) const;
+  // The earliest time from `from` to `until` that Write does not cut back to before `from`; `until` if there is none.
+  Instant FirstWritable(Instant from, Instant until) const;
   // ISO-8601 text, whatever the format. Without an offset it is in the format's zone.
   std::optional<Instant> ReadIso(std::string_view text) const;
 

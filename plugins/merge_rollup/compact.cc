@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -65,7 +66,7 @@ class FileInputs final : public MergeInputs {
     size_t files = 0;
     for (const auto& [index, of_file] : warnings_) {
       if (++files > kMaxFiles) break;
-      for (const std::string& line : of_file) lines.push_back(Printable(job_.files[index]) + ": " + line);
+      lines.insert(lines.end(), of_file.begin(), of_file.end());
     }
     if (files > kMaxFiles) lines.push_back(fmt::format("{} files have warnings in all", warnings_.size()));
     return lines;
@@ -141,6 +142,18 @@ Result<std::vector<MergeSettings>> CompactionSteps(const TableDefinition& table,
   }
   if (steps.empty()) steps.push_back({.level = "concat"});
   return steps;
+}
+
+std::vector<std::string> CompactionDoubts(const TableDefinition& table) {
+  std::vector<std::string> doubts;
+  for (const auto& [type, block] : table.config.tasks) {
+    if (type != kTaskType) {
+      doubts.push_back(fmt::format("the task {} is ignored: only {} applies", Quoted(type), kTaskType));
+    } else if (const Result<std::vector<Level>> levels = ParseLevels(table, block); levels.ok()) {
+      std::ranges::move(Doubts(table, block, *levels), std::back_inserter(doubts));
+    }
+  }
+  return doubts;
 }
 
 Result<CompactResult> Compact(const CompactJob& job, const ExecutionContext& context) {

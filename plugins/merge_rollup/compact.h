@@ -14,6 +14,8 @@ namespace tamp::merge_rollup {
 // concat where it has none.
 Result<std::vector<MergeSettings>> CompactionSteps(const TableDefinition& table,
                                                    const std::optional<std::string>& level);
+// Warnings about task settings that are probably mistakes.
+std::vector<std::string> CompactionDoubts(const TableDefinition& table);
 
 struct CompactJob {
   DefinitionPtr table;

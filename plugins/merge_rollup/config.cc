@@ -214,6 +214,12 @@ std::vector<std::string> Doubts(const TableDefinition& table, const StringMap& t
   for (const auto& [key, value] : task_config) {
     if (!KnownSpelling(key)) doubts.push_back(fmt::format("the key {} is unknown, and has no effect", Quoted(key)));
   }
+  const auto type_of = [](const Level& level) { return level.settings.type; };
+  const auto rollup = std::ranges::find(levels, MergeType::kRollup, type_of);
+  if (const auto dedup = std::ranges::find(rollup, levels.end(), MergeType::kDedup, type_of); dedup != levels.end()) {
+    doubts.push_back(fmt::format("level {} dedups rolled-up rows, so equal parts of one sum can be lost",
+                                 Quoted(dedup->settings.level)));
+  }
   const std::optional<Millis>& retention = table.config.retention;
   for (const Level& level : levels) {
     if (!retention || !level.settings.round_to || *level.settings.round_to < *retention) continue;

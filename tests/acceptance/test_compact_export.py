@@ -13,6 +13,7 @@ from tables import (
     assert_same_rows,
     daily_rollup,
     days_ago,
+    event,
     events,
     file_bytes,
     level,
@@ -107,3 +108,16 @@ def test_export_names_an_unknown_table_and_writes_nothing(cluster, tmp_path):
     assert result.returncode > 0
     assert "nothing" in result.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_compact_warns_of_a_misspelled_task_key(tmp_path, inputs):
+    result = compact(tmp_path, daily_rollup() | {"clicks.aggregation": "max"}, inputs)
+    assert result.returncode == 0, result.stderr
+    assert "clicks.aggregation" in result.stderr
+
+
+def test_statistics_hide_no_nan_from_a_filter(new_table):
+    table = new_table()
+    table.load([event(days_ago(3), revenue=revenue) for revenue in (1.0, float("nan"), 2.0)])
+    with duckdb.connect() as db:
+        assert len(db.read_parquet(str(table.files()[0])).filter("revenue = 'nan'::DOUBLE").fetchall()) == 1

@@ -30,7 +30,7 @@ struct Layout {
   bool keeps_input_order = false;
 };
 
-// The column that holds the original time of a metric, in epoch milliseconds.
+// The column that holds the original time of a metric, in epoch nanoseconds.
 std::string HiddenTimeColumn(const std::string& metric);
 
 // `inputs_keep_times` says whether any input may have such columns.

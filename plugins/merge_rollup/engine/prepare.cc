@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_status.h"
@@ -46,6 +47,39 @@ Result<Times> FloorTimes(const arrow::Int64Array& times, Millis period) {
   return WithNullsOf(times, floors);
 }
 
+// A format may be too coarse for the start of a period: a local date cannot hold midnight UTC. Cutting it back would
+// land in the period before, and every later merge would move it one more. So such a start moves forward instead, to
+// the first time that the format can hold. Null if no row needs that.
+Result<Times> WritableFloors(const arrow::Int64Array& times, const arrow::Int64Array& floors,
+                             const arrow::Int64Array& stored, const TimeFormat& format) {
+  if (&stored == &floors || stored.Equals(floors)) return Times();
+  std::map<int64_t, int64_t> moved;
+  const RawVector<int64_t> writable(times.length(), 0);
+  for (int64_t row = 0; row < times.length(); ++row) {
+    if (times.IsNull(row)) continue;
+    writable[row] = floors.Value(row);
+    if (stored.Value(row) >= floors.Value(row)) continue;
+    const auto [entry, is_new] = moved.try_emplace(floors.Value(row));
+    if (is_new) entry->second = EpochMs(format.FirstWritable(FromEpochMs(entry->first), FromEpochMs(times.Value(row))));
+    writable[row] = entry->second;
+  }
+  return WithNullsOf(times, writable);
+}
+
+// Rounds `times` down, and gives them as a column of the field.
+Result<ArrayPtr> Round(Times& times, Millis period, const FieldSpec& field) {
+  TAMP_ASSIGN(const Times floors, FloorTimes(*times, period));
+  TAMP_ASSIGN(ArrayPtr rounded, FromEpochMs(floors, field));
+  TAMP_ASSIGN(Times stored, ToEpochMs(rounded, field));
+  TAMP_ASSIGN(const Times writable, WritableFloors(*times, *floors, *stored, *field.time_format));
+  if (writable) {
+    TAMP_ASSIGN(rounded, FromEpochMs(writable, field));
+    TAMP_ASSIGN(stored, ToEpochMs(rounded, field));
+  }
+  times = std::move(stored);
+  return rounded;
+}
+
 Result<ArrayPtr> Coalesce(const ArrayPtr& preferred, const ArrayPtr& fallback) {
   TAMP_ASSIGN(const arrow::Datum result, FromArrow(arrow::compute::CallFunction("coalesce", {preferred, fallback})));
   return result.make_array();
@@ -75,8 +109,8 @@ Result<BatchPtr> RowPreparer::Prepare(const arrow::RecordBatch& batch) {
 
 Status RowPreparer::Replace(ArrayPtr& column, ArrayPtr replacement) {
   if (!changed_values_) {
-TAMP_ASSIGN(const bool same, SameValues(column, replacement));
-if (!same) changed_values_ = true;
+    TAMP_ASSIGN(const bool same, SameValues(column, replacement));
+    if (!same) changed_values_ = true;
   }
   column = std::move(replacement);
   return {};
@@ -86,15 +120,15 @@ if (!same) changed_values_ = true;
 Result<ArrayPtr> RowPreparer::PrepareTime(int time_column, std::vector<ArrayPtr>& columns) {
   const FieldSpec& field = table_.schema.fields[time_column];
   TAMP_ASSIGN(Times times, ToEpochMs(columns[time_column], field));
-  for (const Metric& metric : layout_.metrics) {
-    if (!metric.time_column) continue;
-    TAMP_ASSIGN(columns[*metric.time_column], Coalesce(columns[*metric.time_column], times));
+  if (!layout_.hidden_columns.empty()) {
+    TAMP_ASSIGN(const Times exact, ToEpochNanos(columns[time_column], field));
+    for (const Metric& metric : layout_.metrics) {
+      if (!metric.time_column) continue;
+      TAMP_ASSIGN(columns[*metric.time_column], Coalesce(columns[*metric.time_column], exact));
+    }
   }
   if (settings_.round_to) {
-    TAMP_ASSIGN(const Times floors, FloorTimes(*times, *settings_.round_to));
-    TAMP_ASSIGN(ArrayPtr rounded, FromEpochMs(floors, field));
-    // The format may be too coarse for the rounded time, and the bucket follows what is stored.
-    TAMP_ASSIGN(times, ToEpochMs(rounded, field));
+    TAMP_ASSIGN(ArrayPtr rounded, Round(times, *settings_.round_to, field));
     TAMP_TRY(Replace(columns[time_column], std::move(rounded)));
   }
   TAMP_ASSIGN(Times buckets, settings_.bucket ? FloorTimes(*times, *settings_.bucket)

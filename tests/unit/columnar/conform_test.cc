@@ -159,8 +159,8 @@ TEST(PartitionerTest, ColumnsCombineLikeDigits) {
   const DefinitionPtr table = MakeTable({"b:INT", "a:STRING"}, R"({"tableIndexConfig": {"segmentPartitionConfig": {
       "columnPartitionMap": {"a": {"functionName": "Modulo", "numPartitions": 3},
                              "b": {"functionName": "Modulo", "numPartitions": 10}}}}})");
-  const BatchPtr batch = MakeBatch({Array(arrow::int32(), "[17, 1]"), Array(arrow::utf8(), R"(["5", "0"])")});
-  EXPECT_THAT(Must(PartitionRows(*batch, *table)), testing::ElementsAre(27, 1));
+  const BatchPtr batch = MakeBatch({Array(arrow::int32(), "[17, 1, 2]"), Array(arrow::utf8(), R"(["5", "0", null])")});
+  EXPECT_THAT(Must(PartitionRows(*batch, *table)), testing::ElementsAre(27, 1, 2));
   EXPECT_THAT(Load(table, "a,b\n1,1\nx,1\n"), FailsWith(Code::kInvalid, "line 3, column 'a': 'x' is not an integer"));
 }
 

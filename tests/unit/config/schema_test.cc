@@ -171,6 +171,10 @@ TEST(Schema, AnUpdateMayAddColumnsButNotChangeTheirMeaning) {
   EXPECT_THAT(update(R"({"dateTimeFieldSpecs": [{"name": "ts", "dataType": "LONG", "format": "EPOCH|SECONDS",
                                                  "granularity": "DAYS"}]})"),
               FailsWith(Code::kInvalid, "'ts' would change its format"));
+  EXPECT_THAT(update(R"({"metricFieldSpecs": [], "dimensionFieldSpecs": [{"name": "page", "dataType": "STRING"},
+                                                                       {"name": "clicks", "dataType": "LONG"},
+          {"name": "tags", "dataType": "STRING", "singleValueField": false}]})"),
+              FailsWith(Code::kInvalid, "'clicks' would move"));
   EXPECT_THAT(update(R"({"primaryKeyColumns": ["ts"]})"), FailsWith(Code::kInvalid, "primaryKeyColumns"));
 }
 

@@ -70,6 +70,8 @@ TEST(TimeFormatTest, RefusesValuesThatAreNoTime) {
 TEST(TimeFormatTest, RefusesBadFormats) {
   for (const auto& [format, message] : std::vector<std::pair<const char*, const char*>>{
            {"SIMPLE_DATE_FORMAT|MM/dd/yyyy", "sort like time"},
+           {"SIMPLE_DATE_FORMAT|yyyy-MM-DD", "write dd"},
+           {"SIMPLE_DATE_FORMAT|yyyy-MM-dd hh:mm", "write HH"},
            {"SIMPLE_DATE_FORMAT|yyyy|Mars/Olympus", "Mars/Olympus"},
            {"SIMPLE_DATE_FORMAT|yyyy|localtime", "is unknown"},
            {"SIMPLE_DATE_FORMAT|yyyy-ww", "'ww'"},

@@ -180,8 +180,12 @@ std::vector<ModelSegment> ModelMerge(const TableDefinition& table, const MergeSe
   for (ModelRow& row : rows) {
     for (const std::string& column : settings.erased_columns) row.values[IndexOf(table, column)] = {};
     if (const std::optional<int64_t> time = TimeOf(table, row.values); time && settings.round_to) {
-      row.values[IndexOf(table, table.time_field()->name)] =
-          TimeValue(*table.time_field(), FloorTo(*time, settings.round_to->count()));
+      // Every format here that is too coarse for a period's start has its next value on a whole hour.
+      const int64_t floor = FloorTo(*time, settings.round_to->count());
+      Value& value = row.values[IndexOf(table, table.time_field()->name)];
+      value = TimeValue(*table.time_field(), floor);
+      for (int64_t later = floor; TimeOf(table, row.values) < floor; later += 3'600'000)
+        value = TimeValue(*table.time_field(), later);
     }
     std::optional<int64_t> bucket = TimeOf(table, row.values);
     if (bucket) bucket = FloorTo(*bucket, settings.bucket->count());

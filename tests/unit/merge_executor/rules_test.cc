@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 
 #include "tests/unit/merge_executor/fixture.h"
@@ -152,8 +153,36 @@ TEST(Rollup, LateRowsCombineByTheirOriginalTimes) {
     const Proposal proposal = Must(table.Merge({merged, late}, DailyRollup("firstWithTime")));
 
     EXPECT_EQ(table.Read(proposal.added, {"__tamp_time_clicks"}),
-              (Rows{{"a", 8, kMonday, kMonday + 8 * kHour}, {"b", 9, kMonday, kMonday + 9 * kHour}}))
+              (Rows{{"a", 8, kMonday, (kMonday + 8 * kHour) * 1'000'000},
+                    {"b", 9, kMonday, (kMonday + 9 * kHour) * 1'000'000}}))
         << first_merge;
+  }
+}
+
+TEST(Rollup, LastValueGoesByEveryDigitOfItsTime) {
+  for (const char* time :
+       {R"("dataType": "TIMESTAMP", "format": "TIMESTAMP")", R"("dataType": "LONG", "format": "EPOCH|MICROSECONDS")"}) {
+    const int64_t micros = kMonday * 1000;
+    EXPECT_EQ(Merged(Events(kPage, kClicks, "{}", time), {{"a", 900, micros + 900}, {"a", 100, micros + 100}},
+                     DailyRollup("lastWithTime")),
+              (Rows{{"a", 900, micros}}));
+  }
+}
+
+TEST(Rollup, RoundingAgainMovesNoTimeWhateverTheFormat) {
+  const std::vector<std::array<const char*, 4>> cases = {
+      {"SIMPLE_DATE_FORMAT|yyyyMMdd|Asia/Tokyo", "1d", "20240110", "20240110"},
+      {"SIMPLE_DATE_FORMAT|yyyyMMdd|America/Los_Angeles", "7d", "20240110", "20240104"},
+      {"SIMPLE_DATE_FORMAT|yyyy-MM-dd|Asia/Kolkata", "1h", "2024-01-10", "2024-01-10"},
+      {"SIMPLE_DATE_FORMAT|yyyy-MM-dd HH|Asia/Tokyo", "1d", "2024-01-10 03", "2024-01-09 09"},
+      {"SIMPLE_DATE_FORMAT|yyyy-MM", "7d", "2024-03", "2024-03"},
+      {"1:DAYS:EPOCH", "5h", "19732", "19732"}};
+  for (const auto& [format, period, before, after] : cases) {
+    const auto table = Events(kPage, kClicks, "{}", fmt::format(R"("dataType": "STRING", "format": "{}")", format));
+    const StringMap rounding{{"mergeType", "rollup"}, {"roundBucketTimePeriod", period}};
+    const Rows once = Merged(table, {{"a", 1, before}}, rounding);
+    EXPECT_EQ(once, (Rows{{"a", 1, after}})) << format;
+    EXPECT_EQ(Merged(table, once, rounding), once) << format;
   }
 }
 

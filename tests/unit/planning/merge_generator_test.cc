@@ -241,10 +241,15 @@ TEST(MergeConfigTest, BadSettingsNameTheirKey) {
 
 TEST_F(MergePlanTest, LikelyMistakesAreWarnedOf) {
   patch = RetentionOf("7");
-  task.insert({{"day.bufferPeriod", "30d"}, {"day.roundBucketTimePeriod", "30d"}, {"push.mode", "TAR"}});
+  task.insert({{"day.bufferPeriod", "30d"},
+               {"day.roundBucketTimePeriod", "30d"},
+               {"push.mode", "TAR"},
+               {"day.mergeType", "rollup"},
+               {"week.mergeType", "dedup"},
+               {"week.bucketTimePeriod", "7d"}});
   Generate();
-  EXPECT_THAT(plan.warnings,
-              testing::ElementsAre(testing::HasSubstr("day.bufferPeriod"), testing::HasSubstr("expire new rows")));
+  EXPECT_THAT(plan.warnings, testing::ElementsAre(testing::HasSubstr("day.bufferPeriod"), testing::HasSubstr("dedups"),
+                                                  testing::HasSubstr("expire new rows")));
 }
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <gtest/gtest.h>
-#include <parquet/arrow/reader.h>  // These two define names that clang-tidy would otherwise mistake for our own.
-#include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
