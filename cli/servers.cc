@@ -9,6 +9,7 @@
 #include "cli/plugins.h"
 #include "common/base/log.h"
 #include "common/base/thread_loop.h"
+#include "common/columnar/allocator.h"
 #include "common/http/server.h"
 #include "common/http/url.h"
 #include "controller/controller.h"
@@ -137,6 +138,10 @@ class Process {
 }  // namespace
 
 Status Serve(const ServerOptions& options) {
+  if (options.minion) {
+    const minion::Resources& resources = options.minion->resources;
+    ChooseAllocator(resources.memory_bytes, resources.slots * resources.threads);
+  }
   StopOnSignals();
   TAMP_ASSIGN(auto server, http::Server::Listen(options.host, options.port));
   Process process(options, std::move(server));

@@ -1,6 +1,7 @@
 #include "minion/runner.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -67,6 +68,13 @@ Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const
   }
 }
 
+// The next attempt may run on other threads, which would not reuse what this one freed.
+void ReturnFreedMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 void CountAttempt(Metrics& metrics, const WorkOrder& order, const Result<Proposal>& result,
                   std::chrono::duration<double> took) {
   Labels labels{{"table", order.definition->config.name}, {"task_type", order.task_type}};
@@ -104,6 +112,7 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();
     Result<Proposal> result = Execute(plugins, order, context);
+    ReturnFreedMemory();
     CountAttempt(metrics, order, result, std::chrono::steady_clock::now() - start);
     LogIfFailed(result.status().In(order.subtask));
     progress.Remove(order.subtask);

@@ -5,11 +5,13 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "common/columnar/array_tools.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/batch_slices.h"
 #include "common/columnar/column_match.h"
 #include "common/columnar/conform.h"
 #include "common/columnar/csv/csv_source.h"
@@ -30,11 +32,12 @@ class ParquetSource final : public RawSource {
     for (const FieldSpec& field : schema.fields) wanted.insert(LooseName(field.name));
     for (const std::string& name : input.hidden_columns) wanted.insert(LooseName(name));
     std::vector<std::string> unread;
-    TAMP_ASSIGN(file_, OpenParquet(input.file, [&](const std::string& column) {
-                  if (wanted.contains(LooseName(column))) return true;
-                  if (unread.empty() || unread.back() != column) unread.push_back(column);
-                  return false;
-                }));
+    const auto is_wanted = [&](const std::string& column) {
+      if (wanted.contains(LooseName(column))) return true;
+      if (unread.empty() || unread.back() != column) unread.push_back(column);
+      return false;
+    };
+    TAMP_ASSIGN(file_, OpenParquet(input.file, is_wanted, input.room));
     std::vector<std::string> names = file_->schema()->field_names();
     names.insert(names.end(), unread.begin(), unread.end());
     TAMP_ASSIGN(match_, MatchColumns(names, schema));
@@ -69,6 +72,17 @@ class ParquetSource final : public RawSource {
   ColumnMatch match_;
   int64_t rows_read_ = 0;
 };
+
+RawBatch SliceOf(const RawBatch& batch, int64_t first, int64_t end) {
+  RawBatch slice{.rows = end - first};
+  for (const ArrayPtr& column : batch.columns)
+    slice.columns.push_back(column ? column->Slice(first, slice.rows) : nullptr);
+  if (!batch.lines.empty()) slice.lines.assign(batch.lines.begin() + first, batch.lines.begin() + end);
+  for (const BadValue& row : batch.malformed) {
+    if (row.index >= first && row.index < end) slice.malformed.push_back({row.index - first, row.problem});
+  }
+  return slice;
+}
 
 // The bad rows of one batch, and the first thing that is wrong with the first of them.
 class BadRows {
@@ -137,9 +151,22 @@ class Reader final : public InputReader {
   }
 
  private:
+  Result<std::optional<RawBatch>> NextSlice() {
+    if (slices_.empty()) {
+      TAMP_ASSIGN(std::optional<RawBatch> raw, source_->Next());
+      if (!raw) return raw;
+      const std::vector<int64_t> ends = SliceEnds(raw->columns, raw->rows, *table_);
+      if (ends.size() == 1) return raw;
+      for (size_t i = 0; i < ends.size(); ++i) slices_.push_back(SliceOf(*raw, i == 0 ? 0 : ends[i - 1], ends[i]));
+    }
+    std::optional<RawBatch> slice = std::move(slices_.front());
+    slices_.pop_front();
+    return slice;
+  }
+
   Result<BatchPtr> NextWithRows() {
     while (true) {
-      TAMP_ASSIGN(const std::optional<RawBatch> raw, source_->Next());
+      TAMP_ASSIGN(const std::optional<RawBatch> raw, NextSlice());
       if (!raw) return BatchPtr();
       BadRows bad_rows(*raw, rows_read_);
       bad_rows.Add(raw->malformed, nullptr);
@@ -231,6 +258,7 @@ class Reader final : public InputReader {
   InputFile input_;
   DefinitionPtr table_;
   std::vector<ColumnConformer> conformers_;
+  std::deque<RawBatch> slices_;
   int64_t rows_read_ = 0;
   int64_t dropped_rows_ = 0;
   std::string first_dropped_;

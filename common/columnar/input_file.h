@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/columnar/batch.h"
+#include "common/columnar/read_room.h"
 #include "common/deepstore/deep_store.h"
 #include "common/model/table_definition.h"
 
@@ -18,6 +19,7 @@ struct InputFile {
   std::string name;                         // For messages, and to tell the format by where the options do not.
   StringMap options;                        // `inputFormat` and `recordReader.prop.*`.
   std::vector<std::string> hidden_columns;  // Int64 columns to carry along; all null where the file lacks them.
+  ReadRoom room;
 };
 
 // Yields conformed batches that have passed the table's rules for new rows: types, fill values, lengths and times.

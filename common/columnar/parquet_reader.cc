@@ -10,20 +10,21 @@
 #include <parquet/arrow/writer.h>  // Defines a name that clang-tidy would otherwise mistake for our own.
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
-#include <parquet/size_statistics.h>
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/parquet_costs.h"
+#include "common/columnar/shelf.h"
 
 namespace tamp {
 namespace {
 
 constexpr int64_t kMaxBatchRows = 65'536;
 constexpr int64_t kBatchBytes = int64_t{4} << 20;
-constexpr int64_t kReadBufferBytes = int64_t{128} << 10;
 
 Status CheckMagic(const FileReader& file) {
   constexpr int64_t kSmallestFile = 12;
@@ -43,10 +44,6 @@ Status CheckMagic(const FileReader& file) {
 
 Status AsDamage(const Status& status) {
   return status.code() == Code::kInvalid ? status.In("the Parquet file is damaged or unsupported") : status;
-}
-
-bool IsDictionaryEncoding(parquet::Encoding::type encoding) {
-  return encoding == parquet::Encoding::RLE_DICTIONARY || encoding == parquet::Encoding::PLAIN_DICTIONARY;
 }
 
 bool HoldsOnlyCodes(const parquet::ColumnChunkMetaData& chunk) {
@@ -81,6 +78,8 @@ Status CheckCodes(const arrow::ArrayData& column) {
 
 class Reader final : public ParquetReader {
  public:
+  explicit Reader(ReadRoom room) : room_(std::move(room)), shelf_(room_.scratch_dir, 0, 0) {}
+
   Status Open(std::shared_ptr<FileReader> file, const std::function<bool(const std::string&)>& wanted) {
     parquet::ReaderProperties properties;
     properties.enable_buffered_stream();
@@ -128,35 +127,87 @@ class Reader final : public ParquetReader {
       if (next_group_ == metadata_->num_row_groups()) return BatchPtr();
       TAMP_TRY(OpenRowGroup(next_group_++));
     }
+    TAMP_ASSIGN(BatchPtr batch, batches_ ? Decode(rows_left_in_group_) : Unshelve());
+    rows_left_in_group_ -= batch->num_rows();
+    return batch;
+  }
+
+  Result<BatchPtr> Decode(int64_t rows_left) {
     TAMP_ASSIGN(BatchPtr batch, FromArrow(batches_->Next()));
-    if (!batch || batch->num_rows() > rows_left_in_group_) {
+    if (!batch || batch->num_rows() > rows_left) {
       return Invalid("row group {} does not hold the number of rows that the footer states", next_group_ - 1);
     }
     TAMP_TRY(FromArrow(batch->Validate()));
     for (const auto& column : batch->column_data()) TAMP_TRY(CheckCodes(*column));
-    rows_left_in_group_ -= batch->num_rows();
     return batch;
   }
 
   // Each row group has its own dictionaries, so no batch spans two.
   Status OpenRowGroup(int index) {
-    const auto group = metadata_->RowGroup(index);
-    rows_left_in_group_ = group->num_rows();
+    rows_left_in_group_ = metadata_->RowGroup(index)->num_rows();
     if (rows_left_in_group_ == 0) return {};
+    const auto group = file_->parquet_reader()->RowGroup(index);
     double bytes = 1;
-    for (const int leaf : leaves_) {
-      const auto chunk = group->ColumnChunk(leaf);
-      const auto sizes = file_->properties().read_dictionary(leaf) ? nullptr : chunk->size_statistics();
-      const int64_t text_bytes = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
-      bytes += std::max({static_cast<double>(chunk->total_uncompressed_size()), static_cast<double>(text_bytes),
-                         4 * static_cast<double>(chunk->num_values())});
-    }
+    for (const int leaf : leaves_) bytes += DecodedBytes(*group, leaf, file_->properties().read_dictionary(leaf));
     const double rows_that_fit = kBatchBytes / bytes * static_cast<double>(rows_left_in_group_);
     file_->set_batch_size(static_cast<int64_t>(std::clamp<double>(rows_that_fit, 1, kMaxBatchRows)));
-    TAMP_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader({index}, leaves_)));
+
+    const std::vector<std::vector<int>> passes = PlanPasses(*group);
+    shelved_.clear();
+    for (const std::vector<int>& leaves : passes) {
+      TAMP_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader({index}, leaves)));
+      if (passes.size() > 1) TAMP_TRY(ShelvePass());
+    }
     return {};
   }
 
+  // Divides the leaves into sets that can be open at once. Those of one nested column stay together.
+  std::vector<std::vector<int>> PlanPasses(const parquet::RowGroupReader& group) const {
+    const parquet::SchemaDescriptor& schema = *metadata_->schema();
+    std::vector<std::vector<int>> passes(1);
+    double held = 0;
+    for (const int leaf : leaves_) {
+      const double bytes = OpenColumnBytes(group, leaf, file_->properties().read_dictionary(leaf));
+      if (held + bytes > static_cast<double>(room_.bytes) && !passes.back().empty() &&
+          schema.GetColumnRoot(leaf) != schema.GetColumnRoot(passes.back().back())) {
+        passes.emplace_back();
+        held = 0;
+      }
+      passes.back().push_back(leaf);
+      held += bytes;
+    }
+    return passes;
+  }
+
+  Status ShelvePass() {
+    std::deque<ShelvedRows>& parts = shelved_.emplace_back();
+    for (int64_t left = rows_left_in_group_; left > 0; left -= parts.back().rows()) {
+      if (room_.cancelled != nullptr && *room_.cancelled) return Cancelled("reading was cancelled");
+      TAMP_ASSIGN(const BatchPtr batch, Decode(left));
+      TAMP_ASSIGN(parts.emplace_back(), shelf_.Spill(*batch));
+    }
+    batches_.reset();
+    return {};
+  }
+
+  // Joins the next rows of every pass.
+  Result<BatchPtr> Unshelve() {
+    int64_t rows = rows_left_in_group_;
+    for (const auto& parts : shelved_) rows = std::min(rows, parts.front().rows());
+    arrow::ArrayVector columns;
+    for (auto& parts : shelved_) {
+      ShelvedRows& part = parts.front();
+      TAMP_ASSIGN(const BatchPtr some, part.Slice(0, rows).Load());
+      columns.insert(columns.end(), some->columns().begin(), some->columns().end());
+      part = part.Slice(rows, part.rows() - rows);
+      if (part.rows() == 0) parts.pop_front();
+    }
+    return arrow::RecordBatch::Make(schema_, rows, std::move(columns));
+  }
+
+  ReadRoom room_;
+  Shelf shelf_;
+  std::vector<std::deque<ShelvedRows>> shelved_;  // By pass, where the row group takes several.
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
@@ -170,10 +221,11 @@ class Reader final : public ParquetReader {
 }  // namespace
 
 Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> file,
-                                                   const std::function<bool(const std::string& column)>& wanted) {
+                                                   const std::function<bool(const std::string& column)>& wanted,
+                                                   ReadRoom room) {
   InitializeArrow();
   TAMP_TRY(CheckMagic(*file));
-  auto reader = std::make_unique<Reader>();
+  auto reader = std::make_unique<Reader>(std::move(room));
   TAMP_TRY(AsDamage(Guarded([&] { return reader->Open(std::move(file), wanted); })));
   return reader;
 }

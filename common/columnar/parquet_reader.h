@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/columnar/batch.h"
+#include "common/columnar/read_room.h"
 #include "common/deepstore/deep_store.h"
 
 namespace tamp {
@@ -21,6 +22,7 @@ class ParquetReader : public BatchReader {
 // Reads the top-level columns for which `wanted` is true, on the calling thread and in bounded memory.
 // Errors do not name the file: callers do.
 Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> file,
-                                                   const std::function<bool(const std::string& column)>& wanted);
+                                                   const std::function<bool(const std::string& column)>& wanted,
+                                                   ReadRoom room = {});
 
 }  // namespace tamp

@@ -6,9 +6,11 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "common/base/text.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/batch_slices.h"
 #include "common/columnar/conform.h"
 #include "common/columnar/parquet_reader.h"
 
@@ -43,12 +45,28 @@ class Reader final : public SegmentReader {
   }
 
   Result<BatchPtr> Next() override {
-    const Result<BatchPtr> stored = file_->Next();
-    if (!stored.ok()) return AsCorrupt(stored.status()).In(label_);
-    return *stored ? Conform(**stored).In(label_) : BatchPtr();
+    if (slices_.empty()) {
+      const Result<BatchPtr> stored = file_->Next();
+      if (!stored.ok()) return AsCorrupt(stored.status()).In(label_);
+      if (!*stored) return BatchPtr();
+      Slice(**stored);
+    }
+    const BatchPtr slice = std::move(slices_.front());
+    slices_.pop_front();
+    return Conform(*slice).In(label_);
   }
 
  private:
+  void Slice(const arrow::RecordBatch& stored) {
+    arrow::ArrayVector columns;
+    for (const FieldSpec& field : table_->schema.fields) columns.push_back(stored.GetColumnByName(field.name));
+    int64_t first = 0;
+    for (const int64_t end : SliceEnds(columns, stored.num_rows(), *table_)) {
+      slices_.push_back(stored.Slice(first, end - first));
+      first = end;
+    }
+  }
+
   Result<BatchPtr> Conform(const arrow::RecordBatch& stored) const {
     const int64_t rows = stored.num_rows();
     arrow::FieldVector fields;
@@ -75,20 +93,22 @@ class Reader final : public SegmentReader {
   std::string label_;
   DefinitionPtr table_;
   std::vector<std::string> hidden_;
+  std::deque<BatchPtr> slices_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::string& table_root,
                                                    const Segment& segment, DefinitionPtr table,
-                                                   const std::vector<std::string>& hidden_columns) {
+                                                   const std::vector<std::string>& hidden_columns, ReadRoom room) {
   const std::string path = table_root.empty() ? segment.file : table_root + "/" + segment.file;
   std::string label = "segment file " + Printable(store.Uri(path));
   TAMP_ASSIGN(std::shared_ptr<FileReader> file, store.Open(path));
   TAMP_TRY(Verify(*file, segment).In(label));
-  auto parquet = OpenParquet(std::move(file), [&](const std::string& column) {
+  const auto wanted = [&](const std::string& column) {
     return table->schema.Find(column) != nullptr || std::ranges::count(hidden_columns, column) > 0;
-  });
+  };
+  auto parquet = OpenParquet(std::move(file), wanted, std::move(room));
   if (!parquet.ok()) return AsCorrupt(parquet.status()).In(label);
   return std::make_unique<Reader>(std::move(*parquet), std::move(label), std::move(table), hidden_columns);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/columnar/batch.h"
+#include "common/columnar/read_room.h"
 #include "common/deepstore/deep_store.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
@@ -21,6 +22,7 @@ class SegmentReader : public BatchReader {
 // `hidden_columns` are int64, and all null where the file lacks them. Errors name the file.
 Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::string& table_root,
                                                    const Segment& segment, DefinitionPtr table,
-                                                   const std::vector<std::string>& hidden_columns = {});
+                                                   const std::vector<std::string>& hidden_columns = {},
+                                                   ReadRoom room = {});
 
 }  // namespace tamp

@@ -1,10 +1,13 @@
 #include "common/columnar/shelf.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -25,9 +28,24 @@ int64_t Share(int64_t bytes, int64_t rows, int64_t of_rows) {
   return static_cast<int64_t>(static_cast<double>(bytes) * static_cast<double>(rows) / static_cast<double>(of_rows));
 }
 
-arrow::Result<std::shared_ptr<arrow::Buffer>> Serialize(const arrow::RecordBatch& batch) {
+// Whether it has a type that conformed arrays have. A user's file may hold any other.
+bool IsOrdinary(const arrow::DataType& type) {
+  if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(&type)) {
+    return coded->index_type()->id() == arrow::Type::INT32 && arrow::is_binary_like(coded->value_type()->id());
+  }
+  if (type.id() == arrow::Type::LIST) return IsOrdinary(*type.field(0)->type());
+  return arrow::is_binary_like(type.id()) || arrow::is_fixed_width(type.id());
+}
+
+int64_t RoomToSerialize(const arrow::RecordBatch& batch) {
   constexpr int64_t kHeaderBytes = 1024;
-  ARROW_ASSIGN_OR_RAISE(const auto sink, arrow::io::BufferOutputStream::Create(ByteSize(batch) + kHeaderBytes));
+  int64_t bytes = kHeaderBytes;
+  for (const ArrayPtr& column : batch.columns()) bytes += IsOrdinary(*column->type()) ? ByteSize(*column) : 0;
+  return bytes;
+}
+
+arrow::Result<std::shared_ptr<arrow::Buffer>> Serialize(const arrow::RecordBatch& batch) {
+  ARROW_ASSIGN_OR_RAISE(const auto sink, arrow::io::BufferOutputStream::Create(RoomToSerialize(batch)));
   auto options = arrow::ipc::IpcWriteOptions::Defaults();
   options.use_threads = false;
   ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeStreamWriter(sink, batch.schema(), options));
@@ -160,7 +178,7 @@ Result<std::vector<ShelvedRows>> Shelf::Put(const BatchPtr& batch, std::span<con
 Result<ShelvedRows> Shelf::Spill(const arrow::RecordBatch& batch) {
   std::vector<ArrayPtr> columns;
   for (const ArrayPtr& column : batch.columns()) {
-    TAMP_ASSIGN(columns.emplace_back(), TrimDictionary(column));
+    TAMP_ASSIGN(columns.emplace_back(), IsOrdinary(*column->type()) ? TrimDictionary(column) : column);
   }
   TAMP_ASSIGN(const auto bytes, FromArrow(Serialize(*MakeBatch(std::move(columns)))));
 

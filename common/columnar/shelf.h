@@ -44,6 +44,8 @@ class Shelf {
   // Cuts the batch into parts that end before these ascending rows, the last of which is its length. Loading a part
   // reads no other.
   Result<std::vector<ShelvedRows>> Put(const BatchPtr& batch, std::span<const int64_t> ends, Stay stay);
+  // Puts it in a scratch file, whatever room there is. Its columns may have any type.
+  Result<ShelvedRows> Spill(const arrow::RecordBatch& batch);
 
   int64_t spilled_bytes() const { return spilled_bytes_; }
 
@@ -52,7 +54,6 @@ class Shelf {
   class File;
 
   bool Reserve(int64_t bytes, Stay stay);
-  Result<ShelvedRows> Spill(const arrow::RecordBatch& batch);
 
   const std::string scratch_dir_;
   const int64_t passing_bytes_;

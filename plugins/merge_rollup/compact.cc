@@ -40,11 +40,12 @@ class FileInputs final : public MergeInputs {
   int64_t rows() const override { return rows_; }
   bool may_keep_times() const override { return may_keep_times_; }
 
-  Status Read(size_t index, const std::vector<std::string>& hidden_columns, const Consumer& consume) override {
+  Status Read(size_t index, const std::vector<std::string>& hidden_columns, const ReadRoom& room,
+              const Consumer& consume) override {
     const std::string& path = job_.files[index];
     TAMP_ASSIGN(auto file, OpenLocalFile(path));
     TAMP_ASSIGN(const auto reader,
-                OpenInputFile({std::move(file), path, job_.reader_options, hidden_columns}, job_.table));
+                OpenInputFile({std::move(file), path, job_.reader_options, hidden_columns, room}, job_.table));
     while (true) {
       TAMP_ASSIGN(const BatchPtr batch, reader->Next());
       if (!batch) break;

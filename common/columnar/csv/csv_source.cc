@@ -15,6 +15,7 @@ constexpr size_t kSampleBytes = size_t{1} << 20;
 constexpr size_t kLongestRecord = size_t{16} << 20;
 constexpr size_t kBatchBytes = size_t{2} << 20;
 constexpr int64_t kBatchRows = 32'768;
+constexpr int64_t kBatchCells = int64_t{1} << 19;
 
 class Source final : public RawSource {
  public:
@@ -35,7 +36,9 @@ class Source final : public RawSource {
 
   Result<std::optional<RawBatch>> Next() override {
     RawBatch batch;
-    for (size_t bytes = 0; batch.rows < kBatchRows && bytes < kBatchBytes;) {
+    // Even an empty cell takes room.
+    const int64_t most_rows = std::min(kBatchRows, 1 + kBatchCells / (1 + std::ssize(columns_)));
+    for (size_t bytes = 0; batch.rows < most_rows && bytes < kBatchBytes;) {
       TAMP_ASSIGN(const bool found, ReadRecord());
       if (!found) break;
       if (IsSkipped()) continue;

@@ -18,14 +18,22 @@ Limits PlanLimits(int64_t memory_bytes, int threads) {
   // One more sort's worth of rows may be gathering or queued, for a sort or else for a row group.
   const int64_t sort_bytes = std::min(usable * 60 / 100 / (used_threads + 1), kMostSortBytes);
   const int64_t waiting_bytes = std::min(usable * 5 / 100, used_threads * kMostWaitingBytesPerThread);
-  // The rest is for memory that has been freed, but not yet used again.
+  // The rest is for wide readers, and for memory that has been freed, but not yet used again.
   const int64_t shared_out = usable * 80 / 100;
   return {.threads = static_cast<int>(used_threads),
+          .reader_bytes = kFixedBytesPerThread / 2 + usable / 10 / used_threads,
           .waiting_bytes = waiting_bytes,
           .sort_bytes = sort_bytes,
           .row_group_bytes = sort_bytes / 3,
           .shelf_bytes = shared_out - waiting_bytes - sort_bytes * (used_threads + 1),
           .passing_bytes = sort_bytes};
+}
+
+size_t MostMergedRuns(const Limits& limits, int64_t columns) {
+  constexpr int64_t kLeastBlockBytesPerColumn = 4096;
+  constexpr size_t kLeastRuns = 4;
+  const auto runs = static_cast<size_t>(limits.sort_bytes / 2 / (kLeastBlockBytesPerColumn * columns));
+  return std::min(std::max(runs, kLeastRuns), limits.max_merged_runs);
 }
 
 }  // namespace tamp::merge_rollup

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace tamp::merge_rollup {
 
 // How one merge divides its memory. No value changes which rows come out.
 struct Limits {
   int threads = 1;
+  int64_t reader_bytes = std::numeric_limits<int64_t>::max();  // The pages that one thread's reader holds.
+
   int64_t waiting_bytes = 0;    // Batches that were read ahead of their turn.
   int64_t sort_bytes = 0;       // The working memory of one sort. Each thread may run one.
   int64_t row_group_bytes = 0;  // The rows that one thread encodes at once.
@@ -20,5 +23,9 @@ struct Limits {
 
 // Uses fewer threads than it is offered where the memory cannot feed them all.
 Limits PlanLimits(int64_t memory_bytes, int threads);
+
+// How many runs of rows this wide are merged at once. Fewer runs have larger blocks, and each block keeps two keys
+// in memory and costs something for every column.
+size_t MostMergedRuns(const Limits& limits, int64_t columns);
 
 }  // namespace tamp::merge_rollup

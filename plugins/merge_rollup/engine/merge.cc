@@ -43,8 +43,9 @@ class Pipeline {
 
  private:
   Status RunStages() {
-    const auto read = [this](size_t index) {
-      return inputs_.Read(index, layout_.hidden_columns,
+    const ReadRoom room{limits_.reader_bytes, context_.scratch_dir, &context_.cancelled};
+    const auto read = [&](size_t index) {
+      return inputs_.Read(index, layout_.hidden_columns, room,
                           [&](const arrow::RecordBatch& batch) { return Consume(index, batch); });
     };
     TAMP_TRY(crew_.ForEach(inputs_.count(), read, [this] {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/read_room.h"
 #include "common/plugin/executor.h"
 #include "plugins/merge_rollup/config.h"
 #include "plugins/merge_rollup/engine/limits.h"
@@ -28,7 +29,8 @@ class MergeInputs {
   // Whether any may hold the original times that an earlier merge kept.
   virtual bool may_keep_times() const = 0;
   // Passes one file's rows on as conformed batches. Several threads call it at once.
-  virtual Status Read(size_t index, const std::vector<std::string>& hidden_columns, const Consumer& consume) = 0;
+  virtual Status Read(size_t index, const std::vector<std::string>& hidden_columns, const ReadRoom& room,
+                      const Consumer& consume) = 0;
 };
 
 struct MergeJob {

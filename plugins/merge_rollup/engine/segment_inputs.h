@@ -19,7 +19,8 @@ class SegmentInputs final : public MergeInputs {
   size_t count() const override { return segments_.size(); }
   int64_t rows() const override { return rows_; }
   bool may_keep_times() const override;
-  Status Read(size_t index, const std::vector<std::string>& hidden_columns, const Consumer& consume) override;
+  Status Read(size_t index, const std::vector<std::string>& hidden_columns, const ReadRoom& room,
+              const Consumer& consume) override;
 
   // Whether the schema gave any row that was read another value than its file holds.
   bool altered_rows() const { return altered_rows_; }

@@ -131,11 +131,11 @@ Status Sorter::Drain(const std::function<Status(const BatchPtr&)>& sink, const C
                      const std::function<void(int64_t, int64_t)>& report) {
   std::vector<Run> runs(std::make_move_iterator(runs_.begin()), std::make_move_iterator(runs_.end()));
   runs_.clear();
+  const size_t most_runs = MostRuns();
   // Only neighbours are merged, which keeps equal rows in input order, and no more of them than it takes.
-  for (size_t at = 0; runs.size() > limits_.max_merged_runs; ++at) {
+  for (size_t at = 0; runs.size() > most_runs; ++at) {
     if (at + 1 >= runs.size()) at = 0;
-    const size_t count =
-        std::min({limits_.max_merged_runs, runs.size() - limits_.max_merged_runs + 1, runs.size() - at});
+    const size_t count = std::min({most_runs, runs.size() - most_runs + 1, runs.size() - at});
     const auto first = runs.begin() + static_cast<ptrdiff_t>(at);
     const auto end = first + static_cast<ptrdiff_t>(count);
     Run merged;
@@ -154,8 +154,10 @@ Result<BatchPtr> Sorter::Sort(std::vector<BatchPtr> batches) {
   return combined.batch;
 }
 
+size_t Sorter::MostRuns() const { return MostMergedRuns(limits_, layout_.stored_columns); }
+
 // A range holds half a sort's worth of whole blocks, and parts of one more from each run.
-int64_t Sorter::BlockBytes() const { return limits_.sort_bytes / 2 / static_cast<int64_t>(limits_.max_merged_runs); }
+int64_t Sorter::BlockBytes() const { return limits_.sort_bytes / 2 / static_cast<int64_t>(MostRuns()); }
 
 Status Sorter::AppendToRun(const BatchPtr& batch, Run& run) {
   const int64_t rows = batch->num_rows();

@@ -44,6 +44,7 @@ class Sorter {
   Status AppendToRun(const BatchPtr& batch, Run& run);
   Status Merge(std::vector<Run> runs, const std::function<Status(const BatchPtr&)>& sink, const Crew::Task& last,
                const std::function<void(int64_t, int64_t)>& report);
+  size_t MostRuns() const;
   int64_t BlockBytes() const;
 
   const Layout& layout_;
