@@ -52,7 +52,7 @@ Status JoinCluster(const Stores& stores, IdSource& ids) {
 Status CheckDeepStore(const Stores& stores) {
   TAMP_ASSIGN(const ClusterIdentity identity, ReadIdentity(*stores.meta));
   const std::string marker = layout::ClusterMarker(identity.id);
-  const Status found = stores.deep->Open(marker).status();
+  Status found = stores.deep->Open(marker).status();
   if (found.code() == Code::kNotFound) {
     return Invalid("{} is not this cluster's deep store: it lacks {}", stores.deep->Uri(""), marker);
   }

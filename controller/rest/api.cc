@@ -21,15 +21,14 @@ Result<http::Response> Answer(const Gate& gate, const std::function<Result<Json>
 
 }  // namespace
 
-void Api::Add(std::string method, std::string pattern, LeaderHandler handler) const {
-  router.Add(std::move(method), std::move(pattern),
-             [&gate = gate, handler = std::move(handler)](const http::Request& request) {
-               return Answer(gate, [&](Leader& leader) { return handler(leader, request); });
-             });
+void Api::Add(std::string method, const std::string& pattern, LeaderHandler handler) const {
+  router.Add(std::move(method), pattern, [&gate = gate, handler = std::move(handler)](const http::Request& request) {
+    return Answer(gate, [&](Leader& leader) { return handler(leader, request); });
+  });
 }
 
-void Api::AddWithBody(std::string method, std::string pattern, BodyHandler handler) const {
-  router.Add(std::move(method), std::move(pattern),
+void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const {
+  router.Add(std::move(method), pattern,
              [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
                TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
                TAMP_ASSIGN(const std::string text, http::ReadAll(*upload, kMaxJsonBodyBytes));

@@ -27,8 +27,8 @@ struct Api {
   std::shared_ptr<DeepStore> deep_store;
   VariableLookup variables;
 
-  void Add(std::string method, std::string pattern, LeaderHandler handler) const;
-  void AddWithBody(std::string method, std::string pattern, BodyHandler handler) const;
+  void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
+  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const;
 };
 
 void AddTableRoutes(const Api& api);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 
 namespace tamp::merge_rollup {
 namespace {
@@ -204,7 +205,8 @@ Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const Strin
     if (!tags.insert(ToLower(name)).second) return Invalid("the level {} is spelled in two ways", Quoted(name));
     TAMP_ASSIGN(levels.emplace_back(), ReadLevel(table, task_config, name));
   }
-  std::ranges::stable_sort(levels, {}, [](const Level& level) { return level.settings.bucket; });
+  std::ranges::sort(levels, {},
+                    [](const Level& level) { return std::tie(level.settings.bucket, level.settings.level); });
   return levels;
 }
 
