@@ -1,4 +1,3 @@
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/settings_file.h"
+#include "common/base/cores.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
 #include "common/columnar/allocator.h"
@@ -41,11 +41,6 @@ void CatchInterrupts() {
     if (signal == SIGHUP && sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_IGN) continue;
     sigaction(signal, &action, nullptr);
   }
-}
-
-int64_t UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 Result<Json> ReadDocument(const std::string& path) {

@@ -41,6 +41,11 @@ class ParquetSource final : public RawSource {
     std::vector<std::string> names = file_->schema()->field_names();
     names.insert(names.end(), unread.begin(), unread.end());
     TAMP_ASSIGN(match_, MatchColumns(names, schema));
+    for (const std::string& name : unread) {
+      if (!name.starts_with(kHiddenColumnPrefix)) continue;
+      match_.warnings.push_back(
+          fmt::format("ignored {}, in which a merge kept the times from before rounding", Quoted(name)));
+    }
     for (const std::string& name : input.hidden_columns) {
       const int position = file_->schema()->GetFieldIndex(name);
       if (position >= 0 && file_->schema()->field(position)->type()->id() != arrow::Type::INT64) {

@@ -7,7 +7,6 @@
 #include <arrow/util/int_util.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/arrow/writer.h>  // Defines a name that clang-tidy would otherwise mistake for our own.
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 

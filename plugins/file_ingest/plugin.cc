@@ -33,6 +33,7 @@ class Load {
     const std::optional<std::string> upload = Lookup(order_.configs, kUploadFileKey);
     if (!upload) return Invalid("{} needs the config {}", kTaskType, kUploadFileKey);
     InputFile input{.name = Lookup(order_.configs, kUploadNameKey).value_or(""), .options = order_.configs};
+    input.room = {context_.memory_bytes / 4, context_.scratch_dir, &context_.cancelled};
     if (input.name.empty()) input.name = "the upload";
     TAMP_ASSIGN(input.file, context_.store.Open(PathOf(*upload)));
     const int64_t bytes = input.file->size();

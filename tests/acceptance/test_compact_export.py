@@ -121,3 +121,10 @@ def test_statistics_hide_no_nan_from_a_filter(new_table):
     table.load([event(days_ago(3), revenue=revenue) for revenue in (1.0, float("nan"), 2.0)])
     with duckdb.connect() as db:
         assert len(db.read_parquet(str(table.files()[0])).filter("revenue = 'nan'::DOUBLE").fetchall()) == 1
+
+
+def test_loading_compacted_files_warns_that_their_original_times_are_lost(tmp_path, inputs, new_table):
+    assert compact(tmp_path, daily_rollup() | {"clicks.aggregationType": "lastWithTime"}, inputs).returncode == 0
+    output = next(tmp_path.rglob("merged_*.parquet"))
+    (warning,) = new_table().upload(output.name, output.read_bytes()).json()["warnings"]
+    assert "__tamp_time_clicks" in warning
