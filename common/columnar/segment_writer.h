@@ -12,7 +12,7 @@
 
 namespace tamp {
 
-inline constexpr int64_t kMaxRowGroupRows = 500'000;
+inline constexpr int64_t kMaxRowGroupRows = 250'000;
 
 // Writes conformed batches, in order, as one Parquet file in the segment format. For one thread at a time.
 class SegmentWriter {

@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="1 is 10M rows in 200 files")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--memory-limit", default="1G", help="Tamp's; DuckDB has none")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if min(options.threads, options.repeats, options.scale) <= 0:
         parser.error("--threads, --repeats and --scale must be positive")

@@ -14,6 +14,8 @@
 namespace tamp::merge_rollup {
 namespace {
 
+constexpr int kMaxStreamingFiles = 4;
+
 template <typename T>
 void AddChanges(const arrow::Array& column, std::vector<int64_t>& rows) {
   const T* values = column.data()->GetValues<T>(1);
@@ -62,10 +64,15 @@ std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout&
 
 struct Output::File {
   Division division;
-  std::optional<int64_t> number;  // Set once it has all its rows.
-  std::vector<ShelvedRows> row_groups;
+  int64_t number = 0;
+  Segment segment;
+  bool closed = false;                                 // It has all its rows.
+  std::vector<std::optional<ShelvedRows>> row_groups;  // Each is set from when it is encoded until it is written.
   size_t encoded = 0;
-  std::optional<TimeRange> time;
+  size_t written = 0;
+  bool streams = false;
+  bool busy = false;  // One thread is using the writer, outside the lock.
+  std::unique_ptr<SegmentWriter> writer;
 };
 
 Output::Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context)
@@ -113,7 +120,10 @@ void Output::Append(const Division& division, ShelvedRows rows) {
   const int64_t segment_rows = job_.settings.max_rows_per_segment;
   while (rows.rows() > 0) {
     OpenFile& open = open_[division];
-    if (!open.file) open.file = std::make_shared<File>(File{.division = division});
+    if (!open.file) {
+      const int64_t number = begun_files_++;
+      open.file = std::make_shared<File>(File{division, number, Describe(division, number)});
+    }
     if (open.pending_rows == kMaxRowGroupRows || open.pending_bytes >= job_.limits.row_group_bytes) {
       PostRowGroup(open, /*last=*/false);
     }
@@ -136,7 +146,7 @@ void Output::PostRowGroup(OpenFile& open, bool last) {
   std::unique_lock lock(mutex_);
   const size_t index = open.file->row_groups.size();
   open.file->row_groups.emplace_back();
-  if (last) open.file->number = closed_files_++;
+  open.file->closed = last;
   lock.unlock();
 
   open.pending_rows = open.pending_bytes = 0;
@@ -165,31 +175,56 @@ Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_
 
   std::unique_lock lock(mutex_);
   file.row_groups[index] = std::move(shelved.front());
-  Widen(file.time, time);
-  const bool complete = ++file.encoded == file.row_groups.size() && file.number;
-  lock.unlock();
-  return complete ? Write(file) : Status();
+  Widen(file.segment.time, time);
+  ++file.encoded;
+  return WriteReady(file, lock);
 }
 
-Status Output::Write(File& file) {
-  const TableConfig& config = job_.table->config;
-  const int64_t number = file.number.value_or(0);
-  const std::string times = file.time ? fmt::format("{}_{}_", EpochMs(file.time->start), EpochMs(file.time->end)) : "";
-  Segment segment{.name = fmt::format("merged_{}_{}_{}{}_{}", FileNamePart(job_.settings.level),
-                                      FileNamePart(config.raw_name), times, job_.attempt_id, number),
-                  .time = file.time,
-                  .partition = file.division.second,
-                  .partition_scheme = config.PartitionScheme(),
-                  .merge_level = job_.settings.level};
-  segment.file = segment.name + ".parquet";
-
-  TAMP_ASSIGN(auto target, context_.store.Create(PathOf(segment)));
-  TAMP_ASSIGN(const auto writer, SegmentWriter::Open(std::move(target), job_.table->schema, {layout_.hidden_columns}));
-  for (ShelvedRows& row_group : file.row_groups) {
-    if (context_.cancelled) return Cancelled("the merge was cancelled");
-    TAMP_ASSIGN(const BatchPtr bytes, std::exchange(row_group, {}).Load());
-    TAMP_TRY(writer->WriteEncoded(AsBytes(*bytes)));
+Status Output::WriteReady(File& file, std::unique_lock<std::mutex>& lock) {
+  const bool complete = file.closed && file.encoded == file.row_groups.size();
+  if (!file.streams && (complete || streaming_files_ < kMaxStreamingFiles)) {
+    file.streams = true;
+    ++streaming_files_;
   }
+  if (!file.streams || std::exchange(file.busy, true)) return {};
+  while (file.written < file.row_groups.size() && file.row_groups[file.written]) {
+    const std::optional<ShelvedRows> row_group = std::exchange(file.row_groups[file.written++], std::nullopt);
+    lock.unlock();
+    TAMP_TRY(WriteRowGroup(file, *row_group));
+    lock.lock();
+  }
+  file.busy = false;
+  if (!file.closed || file.written < file.row_groups.size()) return {};
+  --streaming_files_;
+  lock.unlock();
+  return Finish(file);
+}
+
+Status Output::WriteRowGroup(File& file, const ShelvedRows& row_group) {
+  if (context_.cancelled) return Cancelled("the merge was cancelled");
+  if (!file.writer) {
+    TAMP_ASSIGN(auto target, context_.store.Create(PathOf(file.segment)));
+    TAMP_ASSIGN(file.writer, SegmentWriter::Open(std::move(target), job_.table->schema, {layout_.hidden_columns}));
+  }
+  TAMP_ASSIGN(const BatchPtr bytes, row_group.Load());
+  return file.writer->WriteEncoded(AsBytes(*bytes));
+}
+
+Segment Output::Describe(const Division& division, int64_t number) const {
+  const TableConfig& config = job_.table->config;
+  const std::string bucket = division.first && job_.settings.bucket ? fmt::format("{}_", *division.first) : "";
+  const std::string name = fmt::format("merged_{}_{}_{}{}_{}", FileNamePart(job_.settings.level),
+                                       FileNamePart(config.raw_name), bucket, job_.attempt_id, number);
+  return {.name = name,
+          .file = name + ".parquet",
+          .partition = division.second,
+          .partition_scheme = config.PartitionScheme(),
+          .merge_level = job_.settings.level};
+}
+
+Status Output::Finish(File& file) {
+  const std::unique_ptr<SegmentWriter> writer = std::move(file.writer);
+  Segment& segment = file.segment;
   const Result<FileDigest> digest = writer->Finish();
   if (digest.ok()) {
     segment.rows = writer->rows();
@@ -199,7 +234,7 @@ Status Output::Write(File& file) {
   // After any failure but a name that is taken, the file may be there and is ours to delete.
   if (digest.status().code() != Code::kConflict) {
     const std::lock_guard lock(mutex_);
-    written_[{file.division, number}] = std::move(segment);
+    written_[{file.division, file.number}] = std::move(segment);
   }
   return digest.status();
 }

@@ -18,8 +18,8 @@ namespace tamp::merge_rollup {
 // The rows at which a stretch of one division ends, the batch's length being the last.
 std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout& layout);
 
-// Cuts finished rows into segments, whose row groups all threads encode. A segment's name holds its time range, so its
-// file is written in one go once its last row group is ready. No file stays open, however many divisions there are.
+// Cuts finished rows into segments, whose row groups all threads encode. A few segments at a time take their row
+// groups as they come. Any others are written in one go once complete, so open files do not grow with the divisions.
 class Output {
  public:
   Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context);
@@ -51,7 +51,10 @@ class Output {
   void PostRowGroup(OpenFile& open, bool last);
   void Close(const Division& division);
   Status EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index);
-  Status Write(File& file);
+  Status WriteReady(File& file, std::unique_lock<std::mutex>& lock);
+  Status WriteRowGroup(File& file, const ShelvedRows& row_group);
+  Status Finish(File& file);
+  Segment Describe(const Division& division, int64_t number) const;
   std::string PathOf(const Segment& segment) const;
 
   const MergeJob& job_;
@@ -60,9 +63,10 @@ class Output {
   Shelf& shelf_;
   const ExecutionContext& context_;
   std::map<Division, OpenFile> open_;
-  int64_t closed_files_ = 0;
+  int64_t begun_files_ = 0;
 
-  std::mutex mutex_;  // Guards `written_` and every File.
+  std::mutex mutex_;  // Guards these and every File.
+  int streaming_files_ = 0;
   std::map<std::pair<Division, int64_t>, Segment> written_;
 };
 

@@ -47,7 +47,7 @@ TEST(Concat, KeepsEveryRowInOrderAndDescribesItsOutput) {
   EXPECT_EQ(table.Read(proposal.added), (Rows{{"z", 1, kMonday + 9}, {"a", 2, kMonday + 3}, {"z", 1, kMonday + 9}}));
   ASSERT_THAT(proposal.added, SizeIs(1));
   const Segment& output = proposal.added[0];
-  EXPECT_EQ(output.name, "merged_day_events_1705276800003_1705276800009_attempt2_0");
+  EXPECT_EQ(output.name, "merged_day_events_1705276800000_attempt2_0");
   EXPECT_EQ(output.file, output.name + ".parquet");
   EXPECT_EQ(output.time, (TimeRange{FromEpochMs(kMonday + 3), FromEpochMs(kMonday + 9)}));
   EXPECT_EQ(output.merge_level, "day");

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+#include <parquet/metadata.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/columnar/batch.h"
+#include "common/columnar/raw_vector.h"
+
+namespace tamp {
+
+// A Parquet column chunk of bit-packed dictionary codes. Arrow's writer would hash every value again, for its own
+// dictionary or for statistics, and look for runs value by value. For scattered codes neither finds anything.
+class PackedColumn {
+ public:
+  // Takes one dictionary array of text whose entries are all in use, or integers of a narrow range. Gives nothing for
+  // any other column, or for one whose values come in runs.
+  static std::optional<PackedColumn> From(std::span<const ArrayPtr> chunks);
+
+  // Gives its size before compression. Throws what Parquet throws.
+  int64_t Write(const std::shared_ptr<arrow::io::OutputStream>& sink,
+                parquet::ColumnChunkMetaDataBuilder& metadata) const;
+
+ private:
+  explicit PackedColumn(std::span<const ArrayPtr> chunks);
+
+  void TakeText(const arrow::DictionaryArray& column);
+  template <typename T>
+  bool TakeIntegers(std::span<const ArrayPtr> chunks);
+  bool HasLongRuns() const;
+
+  int64_t rows_ = 0;
+  std::vector<uint8_t> validity_;  // A bit for each row; empty if none is null.
+  RawVector<uint32_t> codes_;      // Of the rows that are not null.
+  int32_t entries_ = 0;
+  std::string dictionary_;  // This and the bounds are in Parquet's PLAIN encoding.
+  std::string min_;
+  std::string max_;
+};
+
+}  // namespace tamp
