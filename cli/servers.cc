@@ -105,9 +105,9 @@ class Process {
   void ServeMinionRoutes() {
     minion::AddProgressRoute(minion_routes_, progress_);
     minion_routes_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
-      bool registered = false;
-      loop_.Run([&] { registered = minion_ && minion_->registered(); });
-      if (!registered) return Unavailable("this minion is not registered with the cluster");
+      bool healthy = false;
+      loop_.Run([&] { healthy = minion_ && minion_->healthy(); });
+      if (!healthy) return Unavailable("this minion cannot reach the metastore or the deep store");
       return http::TextResponse("OK");
     });
     minion_routes_.Add("GET", "/metrics", [this](const http::Request&) {

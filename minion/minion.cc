@@ -13,11 +13,12 @@ constexpr Millis kRetryDelay{200};
 constexpr size_t kMaxErrorBytes = 4000;
 
 // A minion that cannot reach the deep store would fail all that it is given, so it stays out of the cluster.
+// Gives null while there is no leader to say where that is.
 Result<std::shared_ptr<DeepStore>> Register(const std::shared_ptr<Metastore>& meta,
                                             const DeepStoreOpener& open_deep_store, const std::string& session_id,
-                                            const MinionRecord& self) {
-  TAMP_ASSIGN(const std::optional<Node> seat, meta->Get(layout::kLeader, nullptr));
-  if (!seat) return Unavailable("no controller leads the cluster yet");
+                                            const MinionRecord& self, const Watch& watch) {
+  TAMP_ASSIGN(const std::optional<Node> seat, meta->Get(layout::kLeader, watch));
+  if (!seat) return std::shared_ptr<DeepStore>();
   TAMP_ASSIGN(const auto leader, Decode<LeaderRecord>(seat->data).In(layout::kLeader));
   TAMP_ASSIGN(std::shared_ptr<DeepStore> deep_store, open_deep_store(leader.deep_store));
   TAMP_TRY(CheckDeepStore({meta, deep_store}));
@@ -60,11 +61,17 @@ void Minion::CancelAll() {
 void Minion::OnSession(std::shared_ptr<Metastore> session) {
   CancelAll();
   inbox_.reset();
+  awaits_leader_ = false;
   stores_ = {std::move(session), nullptr};
   if (!stores_.meta) return;
   session_id_ = environment_.ids.Uuid();
   inbox_ = std::make_unique<Watcher<Inbox>>(
-      environment_.loop, [this] { return PrepareRead(); }, [this](Inbox inbox) { OnInbox(std::move(inbox)); });
+      environment_.loop, [this] { return PrepareRead(); }, [this](Inbox inbox) { OnInbox(std::move(inbox)); },
+      [this, logged = std::string()](const Status& error) mutable {
+        awaits_leader_ = false;
+        if (std::exchange(logged, error.message()) != error.message())
+          LogWarning("cannot take work: {}", error.message());
+      });
 }
 
 Watcher<Minion::Inbox>::Read Minion::PrepareRead() const {
@@ -78,7 +85,8 @@ Result<Minion::Inbox> Minion::ReadInbox(const Knowledge& known, const DeepStoreO
   Metastore& meta = *known.stores.meta;
   Inbox inbox{known.stores.deep};
   if (!inbox.deep_store) {
-    TAMP_ASSIGN(inbox.deep_store, Register(known.stores.meta, open_deep_store, known.session_id, known.self));
+    TAMP_ASSIGN(inbox.deep_store, Register(known.stores.meta, open_deep_store, known.session_id, known.self, watch));
+    if (!inbox.deep_store) return inbox;
   }
   const std::string folder = layout::Inbox(known.session_id);
   TAMP_ASSIGN(inbox.attempts, meta.List(folder, watch));
@@ -92,6 +100,8 @@ Result<Minion::Inbox> Minion::ReadInbox(const Knowledge& known, const DeepStoreO
 }
 
 void Minion::OnInbox(Inbox inbox) {
+  awaits_leader_ = !inbox.deep_store;
+  if (awaits_leader_) return LogInfo("waiting for a controller to lead the cluster");
   if (!registered()) LogInfo("registered as {}", environment_.self.name);
   stores_.deep = std::move(inbox.deep_store);
   std::erase_if(attempts_, [&](const auto& entry) {

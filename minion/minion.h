@@ -38,6 +38,8 @@ class Minion {
   ~Minion();
 
   bool registered() const { return stores_.deep != nullptr; }
+  // Nothing on this side keeps it from working.
+  bool healthy() const { return registered() || awaits_leader_; }
   int slots() const { return environment_.self.slots; }
   int running() const { return running_; }
 
@@ -73,6 +75,7 @@ class Minion {
   Scope scope_;
   Stores stores_;  // The deep store is set once this session has registered.
   std::string session_id_;
+  bool awaits_leader_ = false;
   int running_ = 0;  // Cancelled attempts hold their slots until they stop.
   std::map<std::string, Attempt> attempts_;
   std::unique_ptr<Watcher<Inbox>> inbox_;

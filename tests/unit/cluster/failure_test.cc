@@ -206,10 +206,21 @@ TEST_F(FailureTest, MinionWithoutTheDeepStoreStaysOut) {
   std::filesystem::rename(mounted, mounted + "-away");
   const MinionProcess& late = StartMinion();
   Settle();
-  EXPECT_FALSE(late.minion->registered());
+  EXPECT_FALSE(late.minion->healthy());
   std::filesystem::rename(mounted + "-away", mounted);
   Settle();
   EXPECT_TRUE(late.minion->registered());
+}
+
+TEST_F(FailureTest, MinionThatStartsBeforeAnyLeaderWaitsForOne) {
+  Kill(controllers.front());
+  const MinionProcess& early = StartMinion();
+  Settle();
+  EXPECT_TRUE(early.minion->healthy());
+  EXPECT_FALSE(early.minion->registered());
+  StartController();
+  Settle();
+  EXPECT_EQ(leader().dispatcher.minions().size(), 2);
 }
 
 TEST_F(FailureTest, LeaderThatWakesDeposedAnswersNoRead) {
