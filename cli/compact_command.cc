@@ -9,6 +9,7 @@
 #include "cli/load_files.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
+#include "cli/reader_options.h"
 #include "cli/settings_file.h"
 #include "common/base/cores.h"
 #include "common/base/ids.h"
@@ -67,17 +68,6 @@ Result<DefinitionPtr> ReadTable(const std::string& schema_path, const std::strin
   WarnOfUnrecognized(schema_path, schema.unrecognized);
   WarnOfUnrecognized(config_path, config.unrecognized);
   return DefineTable(std::move(schema), std::move(config)).In(Printable(config_path));
-}
-
-Result<StringMap> ReaderOptions(const Arguments& arguments) {
-  const std::string prefix = "recordReader.prop.";
-  const std::string flag = arguments.Describe("reader-options");
-  TAMP_ASSIGN(const Json object, ParseJsonObject(arguments.Find("reader-options").value_or("{}")).In(flag));
-  TAMP_ASSIGN(const StringMap given, ToStringMap(object).In(flag));
-  StringMap options;
-  for (const auto& [key, value] : given) options[key.starts_with(prefix) ? key : prefix + key] = value;
-  if (const std::optional<std::string> format = arguments.Find("format")) options["inputFormat"] = *format;
-  return options;
 }
 
 Result<CompactJob> ReadJob(const Arguments& arguments) {

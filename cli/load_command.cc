@@ -7,12 +7,11 @@
 #include "cli/client_commands.h"
 #include "cli/loader.h"
 #include "cli/output.h"
+#include "cli/reader_options.h"
 #include "common/base/json.h"
 
 namespace tamp::cli {
 namespace {
-
-constexpr std::string_view kReaderPrefix = "recordReader.prop.";
 
 using Outcomes = std::vector<FileOutcome>;
 
@@ -41,22 +40,9 @@ void StopOnSignals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-Result<StringMap> BatchConfig(const Arguments& arguments) {
-  StringMap config;
-  if (const std::optional<std::string> format = arguments.Find("format")) config["inputFormat"] = *format;
-  if (const std::optional<std::string> text = arguments.Find("reader-options")) {
-    TAMP_ASSIGN(const Json object, ParseJsonObject(*text).In(arguments.Describe("reader-options")));
-    TAMP_ASSIGN(const StringMap options, ToStringMap(object).In(arguments.Describe("reader-options")));
-    for (const auto& [key, value] : options) {
-      config[key.starts_with(kReaderPrefix) ? key : std::string(kReaderPrefix) + key] = value;
-    }
-  }
-  return config;
-}
-
 Result<LoadOptions> ReadOptions(const Arguments& arguments) {
   LoadOptions options;
-  TAMP_ASSIGN(options.batch_config, BatchConfig(arguments));
+  TAMP_ASSIGN(options.batch_config, ReaderOptions(arguments));
   TAMP_ASSIGN(options.parallel, arguments.Integer("parallel", 1, 64));
   TAMP_ASSIGN(options.retries, arguments.Integer("retries", 0, 1000));
   TAMP_ASSIGN(options.timeout, arguments.Period("timeout"));

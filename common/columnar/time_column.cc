@@ -298,6 +298,11 @@ std::optional<TimeRange> RangeOf(const arrow::Int64Array& times) {
   return TimeRange{FromEpochMs(min), FromEpochMs(max)};
 }
 
+void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more) {
+  if (!more) return;
+  range = range ? TimeRange{std::min(range->start, more->start), std::max(range->end, more->end)} : more;
+}
+
 Result<ArrayPtr> RespellTimes(const ArrayPtr& values, const FieldSpec& field, BadValues& bad) {
   if (const std::optional<EpochStep> step = StepOf(*values->type())) return RespellTemporal(values, *step, field, bad);
   if (field.type == DataType::kTimestamp) {

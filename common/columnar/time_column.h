@@ -21,6 +21,8 @@ Result<ArrayPtr> FromEpochMs(const std::shared_ptr<arrow::Int64Array>& times, co
 
 // Of epoch milliseconds. Nothing if all are null.
 std::optional<TimeRange> RangeOf(const arrow::Int64Array& times);
+// Makes `range` cover `more` too.
+void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more);
 
 // Writes incoming times the way that the field does, ready for ConvertValues. Arrow's timestamps and dates lose what
 // the format cannot hold; ISO-8601 text must lose nothing; other values must be in the format already.

@@ -74,10 +74,7 @@ Status Staging::Hold(int32_t id, const BatchPtr& rows) {
   const FieldSpec* field = table_.time_field();
   if (field == nullptr) return {};
   TAMP_ASSIGN(const auto times, ToEpochMs(rows->column(static_cast<int>(field - table_.schema.fields.data())), *field));
-  if (const std::optional<TimeRange> range = RangeOf(*times)) {
-    const TimeRange before = partition.time.value_or(*range);
-    partition.time = {std::min(before.start, range->start), std::max(before.end, range->end)};
-  }
+  Widen(partition.time, RangeOf(*times));
   return {};
 }
 

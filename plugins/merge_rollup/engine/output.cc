@@ -37,11 +37,6 @@ void SortDistinct(std::vector<int64_t>& rows) {
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
 }
 
-void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more) {
-  if (!more) return;
-  range = range ? TimeRange{std::min(range->start, more->start), std::max(range->end, more->end)} : more;
-}
-
 // A shelf holds batches, so an encoded row group goes there as a column of bytes.
 BatchPtr AsBatch(const std::shared_ptr<arrow::Buffer>& bytes) {
   return MakeBatch({std::make_shared<arrow::UInt8Array>(bytes->size(), bytes)});
