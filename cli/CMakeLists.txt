@@ -3,7 +3,8 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(tamp_cli STATIC ${sources})
 target_include_directories(tamp_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http
-                      PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_columnar
+                      PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_key_count
+                              tamp_upsert_compaction tamp_columnar
                               Boost::program_options)
 
 add_executable(tamp main.cc)

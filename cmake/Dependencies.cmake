@@ -4,6 +4,7 @@ endforeach()
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_library(TAMP_ZOOKEEPER zookeeper_mt REQUIRED)
 find_library(TAMP_CCTZ cctz REQUIRED)
+find_library(TAMP_ROARING roaring REQUIRED)
 find_path(TAMP_XXHASH_INCLUDE xxhash.h REQUIRED)
 
 # tamp_arrow: Arrow, its compute kernels and Parquet, from the pyarrow wheel in .venv or else from the system.

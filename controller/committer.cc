@@ -57,7 +57,7 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
   commit.idempotency_key = subtask.idempotency_key;
   commit.source_checksum = subtask.source_checksum;
   for (Segment& segment : commit.added) segment.created = now;
-  if (is_load) AssignRowIds(table, commit.added);
+  if (is_load) AssignRowIds(table, commit);
   return commit;
 }
 

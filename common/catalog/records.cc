@@ -16,6 +16,10 @@ namespace {
     requires std::is_same_v<std::remove_const_t<R>, Type> \
   void Fields(R& r, F&& f)
 
+// Marks a field that format 1 lacks. Where it is absent, it keeps its default.
+struct Since2 {};
+constexpr Since2 kSince2;
+
 TAMP_FIELDS(TimeRange) {
   f("startMs", r.start);
   f("endMs", r.end);
@@ -33,6 +37,54 @@ TAMP_FIELDS(Segment) {
   f("mergeLevel", r.merge_level);
   f("createdMs", r.created);
   f("firstRowId", r.first_row_id);
+  f("keptIds", r.kept_ids, kSince2);
+  f("uploadedAs", r.uploaded_as, kSince2);
+}
+
+TAMP_FIELDS(LoadMark) {
+  f("attemptId", r.attempt_id);
+  f("nextRowId", r.next_row_id);
+}
+
+TAMP_FIELDS(PartitionKeys) {
+  f("count", r.count);
+  f("epoch", r.epoch);
+  f("stored", r.stored);
+  f("superseded", r.superseded);
+  f("deletes", r.deletes);
+  f("largestValue", r.largest_value);
+  f("loads", r.loads);
+}
+
+TAMP_FIELDS(KeyAudit) {
+  f("version", r.version);
+  f("timeMs", r.time);
+  f("drift", r.drift);
+  f("splitKeys", r.split_keys);
+}
+
+TAMP_FIELDS(KeyState) {
+  f("set", r.set);
+  f("counted", r.counted);
+  f("partitions", r.partitions);
+  f("audit", r.audit);
+  f("epoch", r.epoch);
+  f("changedAt", r.changed_at);
+  f("loadedAt", r.loaded_at);
+  f("loader", r.loader);
+}
+
+TAMP_FIELDS(KeyChange) {
+  f("created", r.created);
+  f("deleted", r.deleted);
+  f("superseded", r.superseded);
+  f("deletes", r.deletes);
+  f("largestValue", r.largest_value);
+}
+
+TAMP_FIELDS(Recount) {
+  f("counts", r.counts);
+  f("audit", r.audit);
 }
 
 TAMP_FIELDS(Commit) {
@@ -52,6 +104,16 @@ TAMP_FIELDS(Commit) {
   f("resetPluginState", r.reset_plugin_state);
   f("idempotencyKey", r.idempotency_key);
   f("sourceChecksum", r.source_checksum);
+  f("set", r.set, kSince2);
+  f("replaceFrom", r.replace_from, kSince2);
+  f("replaceTo", r.replace_to, kSince2);
+  f("forgotten", r.forgotten, kSince2);
+  f("uploadedAs", r.uploaded_as, kSince2);
+  f("attemptId", r.attempt_id, kSince2);
+  f("minion", r.minion, kSince2);
+  f("keys", r.keys, kSince2);
+  f("losesKeyCount", r.loses_key_count, kSince2);
+  f("recount", r.recount, kSince2);
 }
 
 TAMP_FIELDS(RetiredSegment) {
@@ -68,6 +130,19 @@ TAMP_FIELDS(LoadReceipt) {
   f("rows", r.rows);
 }
 
+TAMP_FIELDS(Replacement) {
+  f("state", r.state);
+  f("timeMs", r.time);
+  f("version", r.version);
+  f("from", r.from);
+  f("to", r.to);
+  f("uploaded", r.uploaded);
+  f("made", r.made);
+  f("wholeTable", r.whole_table);
+  f("segments", r.segments);
+  f("keys", r.keys);
+}
+
 TAMP_FIELDS(TableState) {
   f("root", r.root);
   f("version", r.version);
@@ -79,6 +154,8 @@ TAMP_FIELDS(TableState) {
   f("nextRowId", r.next_row_id);
   f("pluginState", r.plugin_state);
   f("receipts", r.receipts);
+  f("keys", r.keys, kSince2);
+  f("replacements", r.replacements, kSince2);
 }
 
 TAMP_FIELDS(ClusterIdentity) { f("id", r.id); }
@@ -131,6 +208,14 @@ TAMP_FIELDS(SubtaskSpec) {
   f("segments", r.segments);
   f("configs", r.configs);
   f("pluginState", r.plugin_state);
+  f("readsSet", r.reads_set, kSince2);
+}
+
+TAMP_FIELDS(NamedUpload) {
+  f("name", r.name);
+  f("replacement", r.replacement);
+  f("allowRefresh", r.allow_refresh);
+  f("ifMatch", r.if_match);
 }
 
 TAMP_FIELDS(Subtask) {
@@ -151,6 +236,10 @@ TAMP_FIELDS(Subtask) {
   f("finishedMs", r.finished);
   f("retryAtMs", r.retry_at);
   f("info", r.info);
+  f("named", r.named, kSince2);
+  f("tableVersion", r.table_version, kSince2);
+  f("inputKeys", r.input_keys, kSince2);
+  f("result", r.result, kSince2);
 }
 
 TAMP_FIELDS(WorkOrder) {
@@ -161,6 +250,7 @@ TAMP_FIELDS(WorkOrder) {
   f("definition", r.definition);
   f("inputs", r.inputs);
   f("configs", r.configs);
+  f("keys", r.keys, kSince2);
 }
 
 TAMP_FIELDS(RowAccount) {
@@ -169,12 +259,28 @@ TAMP_FIELDS(RowAccount) {
   f("dropped", r.dropped);
 }
 
+TAMP_FIELDS(PartitionTally) {
+  f("counted", r.counted);
+  f("recorded", r.recorded);
+}
+
+TAMP_FIELDS(KeyTally) {
+  f("partitions", r.partitions);
+  f("splitKeys", r.split_keys);
+}
+
 TAMP_FIELDS(Proposal) {
   f("added", r.added);
   f("removed", r.removed);
   f("rows", r.rows);
   f("changesRows", r.changes_rows);
   f("warnings", r.warnings);
+  f("result", r.result, kSince2);
+  f("keys", r.keys, kSince2);
+  f("tally", r.tally, kSince2);
+  f("changesKeys", r.changes_keys, kSince2);
+  f("inputKeys", r.input_keys, kSince2);
+  f("outputKeys", r.output_keys, kSince2);
 }
 
 TAMP_FIELDS(Report) {
@@ -184,15 +290,18 @@ TAMP_FIELDS(Report) {
   f("tableRoot", r.table_root);
 }
 
-constexpr std::array<std::string_view, 7> EnumNames(Operation /*tag*/) {
-  return {"DEFINE", "LOAD", "REWRITE", "DELETE", "EXPIRE", "DROP", "MAINTAIN"};
+constexpr std::array<std::string_view, 10> EnumNames(Operation /*tag*/) {
+  return {"DEFINE", "LOAD", "REWRITE", "DELETE", "EXPIRE", "DROP", "MAINTAIN", "STAGE", "SWITCH", "REVERT"};
+}
+constexpr std::array<std::string_view, 3> EnumNames(ReplacementState /*tag*/) {
+  return {"IN_PROGRESS", "COMPLETED", "REVERTED"};
 }
 constexpr std::array<std::string_view, 6> EnumNames(SubtaskState /*tag*/) {
   return {"WAITING", "RUNNING", "COMPLETED", "FAILED", "TIMED_OUT", "DROPPED"};
 }
 
 template <typename T>
-concept HasFields = requires(T& value) { Fields(value, [](const char*, auto&) {}); };
+concept HasFields = requires(T& value) { Fields(value, [](const char*, auto&, auto...) {}); };
 template <typename T>
 concept IsOptional = std::is_same_v<T, std::optional<typename T::value_type>>;
 template <typename T>
@@ -211,7 +320,7 @@ template <typename T>
 Json ToJson(const T& value) {
   Json json;
   if constexpr (HasFields<T>) {
-    Fields(value, [&](const char* key, const auto& field) { json[key] = ToJson(field); });
+    Fields(value, [&](const char* key, const auto& field, auto...) { json[key] = ToJson(field); });
   } else if constexpr (IsOptional<T>) {
     if (value) json = ToJson(*value);
   } else if constexpr (IsMap<T>) {
@@ -226,6 +335,8 @@ Json ToJson(const T& value) {
     json = EpochMs(value);
   } else if constexpr (std::is_same_v<T, Millis>) {
     json = value.count();
+  } else if constexpr (std::is_same_v<T, RowIds>) {
+    json = value.ToText();
   } else if constexpr (std::is_same_v<T, Schema>) {
     json = OrThrow(ParseJson(value.document));
   } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
@@ -249,7 +360,9 @@ DefinitionPtr ReadDefinition(const Json& json) {
 template <typename T>
 void FromJson(const Json& json, T& value) {
   if constexpr (HasFields<T>) {
-    Fields(value, [&](const char* key, auto& field) { FromJson(json.at(key), field); });
+    Fields(value, [&](const char* key, auto& field, auto... since) {
+      if (sizeof...(since) == 0 || json.contains(key)) FromJson(json.at(key), field);
+    });
   } else if constexpr (IsOptional<T>) {
     if (!json.is_null()) FromJson(json, value.emplace());
   } else if constexpr (IsMap<T>) {
@@ -269,6 +382,8 @@ void FromJson(const Json& json, T& value) {
     value = static_cast<T>(found - names.begin());
   } else if constexpr (std::is_same_v<T, Instant> || std::is_same_v<T, Millis>) {
     value = T(Millis(json.get<int64_t>()));
+  } else if constexpr (std::is_same_v<T, RowIds>) {
+    value = OrThrow(RowIds::FromText(json.get_ref<const std::string&>()));
   } else if constexpr (std::is_same_v<T, Schema>) {
     value = OrThrow(ParseSchema(json));
   } else if constexpr (std::is_same_v<T, DefinitionPtr>) {

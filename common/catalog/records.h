@@ -16,7 +16,7 @@
 namespace tamp {
 
 // Every record carries it. Raise it with any change that an earlier release would misread.
-inline constexpr int kRecordFormatVersion = 1;
+inline constexpr int kRecordFormatVersion = 2;
 
 struct ClusterIdentity {
   std::string id;
@@ -72,6 +72,14 @@ struct TaskInfo {
 
 enum class SubtaskState : uint8_t { kWaiting, kRunning, kCompleted, kFailed, kTimedOut, kDropped };
 
+// An upload that chooses the name of its segments.
+struct NamedUpload {
+  std::string name;
+  std::string replacement;  // The staged one that awaits this name, if any.
+  bool allow_refresh = true;
+  std::optional<uint64_t> if_match;  // The checksum that the segment of this name must have.
+};
+
 struct Subtask {
   int64_t id = 0;
   std::string name;
@@ -81,17 +89,22 @@ struct Subtask {
   SubtaskSpec spec;
   std::string idempotency_key;   // Of an upload.
   uint64_t source_checksum = 0;  // Of an upload.
+  std::optional<NamedUpload> named;
 
   SubtaskState state = SubtaskState::kWaiting;
   int attempts = 0;
-  std::string attempt_id;  // This and the next three are of the latest attempt.
+  std::string attempt_id;  // This and the next five are of the latest attempt.
+  int64_t table_version = -1;
+  int64_t input_keys = 0;  // The live rows of its inputs at that version.
   std::string minion_session;
   std::string minion_name;
   std::optional<Instant> started;
   std::optional<Instant> finished;
   std::optional<Instant> retry_at;
   std::string info;  // How the latest attempt ended.
+  StringMap result;
 
+  bool is_load() const { return spec.segments.empty() && spec.reads_set.empty(); }
   bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }
 };
 

@@ -1,1 +1,1 @@
-tamp_library(model PUBLIC tamp_base PRIVATE ${TAMP_CCTZ})
+tamp_library(model PUBLIC tamp_base PRIVATE ${TAMP_CCTZ} ${TAMP_ROARING} OpenSSL::Crypto)

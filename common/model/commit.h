@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/base/time.h"
+#include "common/model/key_state.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
 
@@ -19,7 +20,16 @@ enum class Operation : uint8_t {
   kDelete,    // Removes segments on request.
   kExpire,    // Removes segments that are past retention.
   kDrop,      // Removes the table.
-  kMaintain,  // Changes no row: plugin state, or the fate of removed segments' files.
+  kMaintain,  // Changes no row: plugin state, a key count, or the fate of removed segments' files.
+  kStage,     // Begins a replacement.
+  kSwitch,    // Makes a replacement's segments the current ones.
+  kRevert,    // Undoes a replacement, staged or switched.
+};
+
+// Key counts that a minion worked out afresh.
+struct Recount {
+  std::map<int32_t, int64_t> counts;  // By partition, as of the commit that carries them.
+  KeyAudit audit;
 };
 
 // One atomic change to one table.
@@ -45,6 +55,21 @@ struct Commit {
 
   std::string idempotency_key;   // A load's, if its sender gave one.
   uint64_t source_checksum = 0;  // Of the file that was loaded under that key.
+
+  // The replacement that it stages, switches or reverts, or the set that it loads into or recounts. A load into the
+  // current set leaves it empty.
+  std::string set;
+  std::vector<std::string> replace_from;  // For kStage.
+  std::vector<std::string> replace_to;    // For kStage; for kSwitch, those of them that are kept.
+  std::vector<std::string> forgotten;     // Replacements that can no longer be reverted. Their backups are removed.
+
+  std::string uploaded_as;  // These three are a load's.
+  std::string attempt_id;
+  std::string minion;
+
+  KeyChanges keys;               // In an indexed table: the signals that keep its counts.
+  bool loses_key_count = false;  // In another keyed table: a rewrite after which the keys may be different ones.
+  std::optional<Recount> recount;
 };
 
 }  // namespace tamp

@@ -310,6 +310,13 @@ const FieldSpec* Schema::Find(std::string_view column) const {
   return found == fields.end() ? nullptr : &*found;
 }
 
+Result<const FieldSpec*> Schema::FindSingleValue(std::string_view column) const {
+  const FieldSpec* field = Find(column);
+  if (field == nullptr) return Invalid("the schema {} has no column {}", Quoted(name), Quoted(column));
+  if (field->multi_value) return Invalid("the column {} holds several values", Quoted(column));
+  return field;
+}
+
 Result<Schema> ParseSchema(const Json& document) {
   TAMP_ASSIGN(const ConfigObject root, ConfigObject::Root(document, "a schema"));
   Schema schema;

@@ -57,6 +57,7 @@ struct Schema {
   std::string unrecognized;  // A JSON object of the keys that mean nothing to Pinot or Tamp.
 
   const FieldSpec* Find(std::string_view column) const;
+  Result<const FieldSpec*> FindSingleValue(std::string_view column) const;
 };
 
 Result<Schema> ParseSchema(const Json& document);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/base/time.h"
+#include "common/model/row_ids.h"
 
 namespace tamp {
 
@@ -18,7 +19,8 @@ struct TimeRange {
 
 // An immutable Parquet file of one table.
 struct Segment {
-  std::string name;  // Unique for the table's whole life, and made of letters, digits, '_' and '-'.
+  // Made of letters, digits, '_', '-' and '.'. Unique for the table's whole life, unless an upload chose it.
+  std::string name;
   std::string file;  // Relative to the table's root.
   int64_t rows = 0;
   int64_t bytes = 0;
@@ -30,10 +32,17 @@ struct Segment {
   std::string partition_scheme;
   std::optional<std::string> merge_level;
 
-  // The committer sets these two. A loaded segment holds the ids from `first_row_id` on; a merged one has none.
-  Instant created;
-  std::optional<int64_t> first_row_id;
+  Instant created;  // The committer sets it, unless a rewrite has kept its input's.
 
+  // A loaded segment holds the ids from `first_row_id` on, which the committer sets. A rewrite that keeps its rows'
+  // order keeps their ids in `kept_ids`. A merge-rollup's output has neither.
+  std::optional<int64_t> first_row_id;
+  RowIds kept_ids;
+
+  std::string uploaded_as;  // The name that its file was uploaded under, if any.
+
+  // A row's position in the file is the rank of its id.
+  RowIds ids() const { return first_row_id ? RowIds::Range(*first_row_id, rows) : kept_ids; }
   bool operator==(const Segment&) const = default;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array<TableType, 2> kTableTypes{TableType::kOffline, TableType::kRealtime};
 
-constexpr std::array<KnownKeys, 7> kKnownKeys{{
+constexpr std::array<KnownKeys, 9> kKnownKeys{{
     {"",
      "tableName tableType segmentsConfig tenants tableIndexConfig metadata quota task routing query fieldConfigList "
      "instanceAssignmentConfigMap instancePartitionsMap segmentAssignmentConfigMap upsertConfig dedupConfig "
@@ -40,6 +40,15 @@ constexpr std::array<KnownKeys, 7> kKnownKeys{{
      "segmentTimeValueCheck retryOnSegmentBuildPrecheckFailure ingestionExceptionLogRateLimitPerMin"},
     {"/ingestionConfig/batchIngestionConfig",
      "batchConfigMaps segmentIngestionType segmentIngestionFrequency consistentDataPush segmentNameSpec pushSpec"},
+    {"/upsertConfig",
+     "mode comparisonColumns comparisonColumn deleteRecordColumn deletedKeysTTL metadataTTL dropOutOfOrderRecord "
+     "outOfOrderRecordColumn snapshot enableSnapshot partialUpsertStrategies defaultPartialUpsertStrategy "
+     "partialUpsertMergerClass postPartialUpsertTransformConfigs enableDeletedKeysCompactionConsistency hashFunction "
+     "preload enablePreload consistencyMode upsertViewRefreshIntervalMs newSegmentTrackingTimeMs metadataManagerClass "
+     "metadataManagerConfigs enableCommitTimeCompaction allowPartialUpsertConsumptionDuringCommit"},
+    {"/dedupConfig",
+     "dedupEnabled hashFunction metadataTTL dedupTimeColumn preload enablePreload metadataManagerClass "
+     "metadataManagerConfigs allowDedupConsumptionDuringCommit"},
     {"/task", "taskTypeConfigsMap concurrentSchedulingEnabled"},
 }};
 
@@ -97,15 +106,6 @@ Status ReadIdentity(const ConfigObject& root, TableConfig& config) {
   config.raw_name = SplitTableName(name).raw;
   config.name = NameWithType(config.raw_name, config.type);
   return {};
-}
-
-Status RefuseKeyedTables(const ConfigObject& root) {
-  TAMP_ASSIGN(const ConfigObject upsert, root.Object("upsertConfig"));
-  TAMP_ASSIGN(const std::string mode, upsert.Text("mode", "FULL"));
-  if (root.Has("upsertConfig") && !EqualsIgnoreCase(mode, "NONE")) return root.Refuse("upsertConfig");
-  TAMP_ASSIGN(const ConfigObject dedup, root.Object("dedupConfig"));
-  TAMP_ASSIGN(const bool dedup_enabled, dedup.Boolean("dedupEnabled", root.Has("dedupConfig")));
-  return dedup_enabled ? root.Refuse("dedupConfig") : Status();
 }
 
 Status RefuseRowChanges(const ConfigObject& ingestion, const ConfigObject& index) {
@@ -184,8 +184,7 @@ Status ReadSegmentsConfig(const ConfigObject& root, const ConfigObject& ingestio
   TAMP_TRY(ReadRetention(segments, config));
   TAMP_TRY(ReadGracePeriod(segments, "deletedSegmentsRetentionPeriod", config.deleted_segments_retention));
   TAMP_TRY(ReadGracePeriod(segments, "replacedSegmentsRetentionPeriod", config.replaced_segments_retention));
-  Millis unused_lineage_period{};
-  return ReadGracePeriod(segments, "lineageEntryCleanupRetentionPeriod", unused_lineage_period);
+  return ReadGracePeriod(segments, "lineageEntryCleanupRetentionPeriod", config.staged_segments_retention);
 }
 
 Result<PartitionFunction> ReadPartitionFunction(const ConfigObject& columns, const std::string& column) {
@@ -237,14 +236,14 @@ Status ReadConfig(const Json& filled, TableConfig& config) {
   TAMP_TRY(ReadIdentity(root, config));
   TAMP_ASSIGN(const ConfigObject ingestion, root.Object("ingestionConfig"));
   TAMP_ASSIGN(const ConfigObject index, root.Object("tableIndexConfig"));
-  TAMP_TRY(RefuseKeyedTables(root));
   TAMP_TRY(RefuseRowChanges(ingestion, index));
   TAMP_TRY(ReadSegmentsConfig(root, ingestion, config));
   TAMP_TRY(ReadIndexConfig(index, config));
   TAMP_ASSIGN(config.continue_on_error, ingestion.Boolean("continueOnError", false));
   TAMP_ASSIGN(config.row_time_value_check, ingestion.Boolean("rowTimeValueCheck", false));
   TAMP_ASSIGN(config.segment_time_value_check, ingestion.Boolean("segmentTimeValueCheck", true));
-  return ReadTasks(root, config);
+  TAMP_TRY(ReadTasks(root, config));
+  return ReadKeyConfigs(root, config);
 }
 
 }  // namespace

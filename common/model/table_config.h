@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/base/time.h"
 #include "common/model/partition_function.h"
+#include "common/model/upsert_config.h"
 
 namespace tamp {
 
@@ -46,6 +47,10 @@ struct TableConfig {
   std::string retention_problem;
   Millis deleted_segments_retention = std::chrono::days(7);
   Millis replaced_segments_retention = std::chrono::hours(4);
+  Millis staged_segments_retention = std::chrono::days(1);  // lineageEntryCleanupRetentionPeriod.
+
+  std::optional<UpsertConfig> upsert;
+  bool dedup = false;
 
   std::vector<std::string> sorted_columns;
   std::vector<PartitionColumn> partition_columns;  // Ordered by column name.
@@ -61,6 +66,8 @@ struct TableConfig {
   StringMap variables;
   std::string unrecognized;  // A JSON object of the keys that mean nothing to Pinot or Tamp.
 
+  // Whether loads go through the key index, so that the table shows one row per key.
+  bool indexes_keys() const { return upsert || dedup; }
   // Names the partition columns and their functions; empty for a table with none. It is stored with segments.
   std::string PartitionScheme() const;
 };

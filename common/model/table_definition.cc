@@ -1,17 +1,12 @@
 #include "common/model/table_definition.h"
 
+#include <algorithm>
+
 namespace tamp {
 namespace {
 
-Result<const FieldSpec*> FindSingleValue(const Schema& schema, const std::string& column) {
-  const FieldSpec* field = schema.Find(column);
-  if (field == nullptr) return Invalid("the schema {} has no column {}", Quoted(schema.name), Quoted(column));
-  if (field->multi_value) return Invalid("the column {} holds several values", Quoted(column));
-  return field;
-}
-
 Status CheckTimeColumn(const Schema& schema, const std::string& column) {
-  TAMP_ASSIGN(const FieldSpec* field, FindSingleValue(schema, column));
+  TAMP_ASSIGN(const FieldSpec* field, schema.FindSingleValue(column));
   if (field->kind != FieldKind::kDateTime) return Invalid("the column {} is not in dateTimeFieldSpecs", Quoted(column));
   if (field->time_format->kind() == TimeFormat::Kind::kEpoch && !field->time_format->step()) {
     return Invalid("the column {} counts weeks, months or years, which stand for no instant", Quoted(column));
@@ -29,7 +24,28 @@ std::optional<std::string> TableDefinition::FillValue(const FieldSpec& field) co
   const bool keeps_nulls = schema.column_based_null_handling ? !field.not_null : config.null_handling;
   // An invented time would decide when the row is merged and when it expires.
   if (keeps_nulls || field.name == config.time_column) return std::nullopt;
+  // An invented key would join unrelated rows, and an invented comparison value would choose among them.
+  if (config.indexes_keys() && IsKey(field.name)) return std::nullopt;
+  if (config.upsert && config.upsert->Compares(field.name)) return std::nullopt;
   return field.default_null_value;
+}
+
+bool TableDefinition::IsKey(std::string_view column) const {
+  return std::ranges::find(schema.primary_key, column) != schema.primary_key.end();
+}
+
+std::string TableDefinition::KeyScheme() const {
+  if (!keyed()) return "";
+  std::vector<std::string> parts{config.upsert ? "upsert" : config.dedup ? "dedup" : "plain", config.PartitionScheme()};
+  const auto describe = [&](const std::string& column) {
+    const FieldSpec& field = *schema.Find(column);
+    const std::optional<std::string> fill = FillValue(field);
+    parts.push_back(fmt::format("{}:{}:{}:{}:{}", PercentEncode(column), DataTypeName(field.type), field.multi_value,
+                                field.scale, fill ? "=" + PercentEncode(*fill) : ""));
+  };
+  for (const std::string& column : schema.primary_key) describe(column);
+  for (const PartitionColumn& partition : config.partition_columns) describe(partition.column);
+  return Join(parts, "|");
 }
 
 Result<DefinitionPtr> DefineTable(Schema schema, TableConfig config) {
@@ -39,11 +55,12 @@ Result<DefinitionPtr> DefineTable(Schema schema, TableConfig config) {
   }
   if (config.time_column) TAMP_TRY(CheckTimeColumn(schema, *config.time_column).In("segmentsConfig.timeColumnName"));
   for (const std::string& column : config.sorted_columns) {
-    TAMP_TRY(FindSingleValue(schema, column).In("tableIndexConfig.sortedColumn"));
+    TAMP_TRY(schema.FindSingleValue(column).In("tableIndexConfig.sortedColumn"));
   }
   for (const PartitionColumn& partition : config.partition_columns) {
-    TAMP_TRY(FindSingleValue(schema, partition.column).In("tableIndexConfig.segmentPartitionConfig"));
+    TAMP_TRY(schema.FindSingleValue(partition.column).In("tableIndexConfig.segmentPartitionConfig"));
   }
+  TAMP_TRY(CheckKeyColumns(schema, config));
   return std::make_shared<const TableDefinition>(TableDefinition{std::move(schema), std::move(config)});
 }
 

@@ -19,6 +19,11 @@ struct TableDefinition {
   const FieldSpec* time_field() const;
   // What stands in for a missing value: the column's `defaultNullValue` where null handling is off, or else null.
   std::optional<std::string> FillValue(const FieldSpec& field) const;
+
+  bool keyed() const { return !schema.primary_key.empty(); }
+  bool IsKey(std::string_view column) const;
+  // Equal for definitions under which stored rows have the same keys, in the same partitions. Empty with no key.
+  std::string KeyScheme() const;
 };
 using DefinitionPtr = std::shared_ptr<const TableDefinition>;
 

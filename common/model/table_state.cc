@@ -2,16 +2,51 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
+
+#include "common/model/key_ledger.h"
+#include "common/model/replacement.h"
 
 namespace tamp {
 namespace {
 
-int64_t NextRowId(const std::map<int32_t, int64_t>& next_ids, int32_t partition) {
-  const auto found = next_ids.find(partition);
-  return found == next_ids.end() ? 0 : found->second;
+int32_t IdSpace(const Segment& segment) { return segment.partition.value_or(TableState::kNoPartition); }
+
+// Hands out the ids of one load.
+class RowIdCounter {
+ public:
+  RowIdCounter(const TableState& state, const KeyState& keys) : state_(state), keys_(keys) {}
+
+  int64_t Take(const Segment& segment) {
+    int64_t& taken = taken_[IdSpace(segment)];
+    return First(segment) + std::exchange(taken, taken + segment.rows);
+  }
+
+ private:
+  int64_t First(const Segment& segment) const {
+    if (state_.config().indexes_keys()) return keys_.Of(segment).next_row_id();
+    const auto found = state_.next_row_id.find(IdSpace(segment));
+    return found == state_.next_row_id.end() ? 0 : found->second;
+  }
+
+  const TableState& state_;
+  const KeyState& keys_;
+  std::map<int32_t, int64_t> taken_;
+};
+
+// The set whose segments or counts the commit changes.
+std::string_view TargetOf(const Commit& commit) {
+  return commit.operation == Operation::kLoad || commit.recount ? std::string_view(commit.set) : "";
 }
 
-int32_t IdSpace(const Segment& segment) { return segment.partition.value_or(TableState::kNoPartition); }
+// Null for the current set, and for one that does not exist.
+template <typename State>
+auto* HolderOf(State& state, std::string_view set) {
+  const auto found = std::ranges::find_if(state.replacements, [&](const auto& entry) {
+    return entry.second.state != ReplacementState::kReverted && entry.second.keys.set == set;
+  });
+  return set == state.keys.set || found == state.replacements.end() ? nullptr : &found->second;
+}
 
 // Every name must be in `known`, and be named once.
 template <typename Map>
@@ -23,29 +58,39 @@ Status CheckAllAmong(const std::vector<std::string>& names, const Map& known, st
   return {};
 }
 
-Status CheckAdded(const TableState& state, const Commit& commit) {
+Status CheckAdded(const TableState& state, const SetView& set, const Commit& commit) {
+  const std::set<std::string_view> refreshed(commit.removed.begin(), commit.removed.end());
   std::set<std::string_view> seen;
-  std::map<int32_t, int64_t> next_ids;
+  RowIdCounter ids(state, set.keys);
   for (const Segment& segment : commit.added) {
     const std::string& name = segment.name;
-    if (state.segments.contains(name) || state.retired.contains(name) || state.condemned.contains(name) ||
-        !seen.insert(name).second) {
-      return Conflict("the segment name {} has been used", name);
-    }
+    const bool used = segment.uploaded_as.empty() ? set.segments.contains(name) || state.retired.contains(name) ||
+                                                        state.condemned.contains(name)
+                                                  : set.segments.contains(name) && !refreshed.contains(name);
+    if (used || !seen.insert(name).second) return Conflict("the segment name {} has been used", name);
     if (commit.operation != Operation::kLoad) continue;
-    int64_t& next =
-        next_ids.try_emplace(IdSpace(segment), NextRowId(state.next_row_id, IdSpace(segment))).first->second;
-    if (segment.first_row_id != next) return Conflict("the rows of segment {} must start at id {}", name, next);
-    next += segment.rows;
+    const int64_t first = ids.Take(segment);
+    if (segment.first_row_id != first) return Conflict("the rows of segment {} must start at id {}", name, first);
   }
   return {};
 }
 
-void RetireSegments(TableState& state, const Commit& commit) {
-  for (const std::string& name : commit.removed) {
-    Segment segment = std::move(state.segments.extract(name).mapped());
-    state.retired[name] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for};
-  }
+void Retire(TableState& state, Segment segment, const Commit& commit) {
+  const std::string key = segment.uploaded_as.empty() ? segment.name : segment.file;
+  segment.kept_ids = {};
+  state.retired[key] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for};
+}
+
+void MoveSegments(TableState& state, const Commit& commit) {
+  Replacement* holder = HolderOf(state, TargetOf(commit));
+  SegmentMap& segments = holder != nullptr ? holder->segments : state.segments;
+  ApplyKeyChanges(state, segments, holder != nullptr ? holder->keys : state.keys, commit);
+  for (const std::string& name : commit.removed) Retire(state, std::move(segments.extract(name).mapped()), commit);
+  for (const Segment& segment : commit.added) segments[segment.name] = segment;
+  for (Segment& segment : ApplyReplacements(state, commit)) Retire(state, std::move(segment), commit);
+}
+
+void SettleFiles(TableState& state, const Commit& commit) {
   if (commit.operation == Operation::kDrop && commit.keep_removed_for) {
     for (auto& [name, retired] : state.retired) retired.keep_for = commit.keep_removed_for;
   }
@@ -58,7 +103,7 @@ void RetireSegments(TableState& state, const Commit& commit) {
 void RecordLoad(TableState& state, const Commit& commit) {
   LoadReceipt receipt{commit.idempotency_key, commit.source_checksum};
   for (const Segment& segment : commit.added) {
-    state.next_row_id[IdSpace(segment)] += segment.rows;
+    if (!state.config().indexes_keys()) state.next_row_id[IdSpace(segment)] += segment.rows;
     receipt.segments.push_back(segment.name);
     receipt.rows += segment.rows;
   }
@@ -86,18 +131,26 @@ Status CheckCommit(const TableState& state, const Commit& commit) {
   if (!commit.idempotency_key.empty() && state.FindReceipt(commit.idempotency_key) != nullptr) {
     return Conflict("the key {} was loaded already", Quoted(commit.idempotency_key));
   }
-  TAMP_TRY(CheckAllAmong(commit.removed, state.segments, "is no longer in the table"));
+  if (commit.definition) TAMP_TRY(CheckKeysKept(state, *commit.definition));
+  TAMP_TRY(CheckReplacements(state, commit));
+  const std::optional<SetView> set = FindSet(state, TargetOf(commit));
+  if (!set) return Conflict("the set {} is no longer kept", commit.set);
+  TAMP_TRY(CheckAllAmong(commit.removed, set->segments, "is no longer in the table"));
   TAMP_TRY(CheckAllAmong(commit.condemned, state.retired, "is not a removed one"));
   TAMP_TRY(CheckAllAmong(commit.purged, state.condemned, "is not condemned"));
-  return CheckAdded(state, commit);
+  TAMP_TRY(CheckAdded(state, *set, commit));
+  return CheckKeyChanges(state, *set, commit);
 }
 
 Status Apply(TableState& state, const Commit& commit) {
   TAMP_TRY(CheckCommit(state, commit));
-  if (commit.definition) state.definition = commit.definition;
+  if (commit.definition) {
+    RedefineKeys(state, commit);
+    state.definition = commit.definition;
+  }
   if (commit.operation == Operation::kDrop) state.dropped = true;
-  RetireSegments(state, commit);
-  for (const Segment& segment : commit.added) state.segments[segment.name] = segment;
+  MoveSegments(state, commit);
+  SettleFiles(state, commit);
   if (commit.operation == Operation::kLoad) RecordLoad(state, commit);
   if (commit.reset_plugin_state) state.plugin_state.erase(commit.task_type);
   for (const auto& [key, value] : commit.plugin_state) state.plugin_state[commit.task_type][key] = value;
@@ -105,12 +158,25 @@ Status Apply(TableState& state, const Commit& commit) {
   return {};
 }
 
-void AssignRowIds(const TableState& state, std::vector<Segment>& loaded) {
-  std::map<int32_t, int64_t> taken;
-  for (Segment& segment : loaded) {
-    segment.first_row_id = NextRowId(state.next_row_id, IdSpace(segment)) + taken[IdSpace(segment)];
-    taken[IdSpace(segment)] += segment.rows;
-  }
+void AssignRowIds(const TableState& state, Commit& load) {
+  RowIdCounter ids(state, FindSet(state, load.set).value_or(CurrentSet(state)).keys);
+  for (Segment& segment : load.added) segment.first_row_id = ids.Take(segment);
+}
+
+int64_t SetView::KeyCount(const TableDefinition& table) const {
+  if (!table.keyed()) return kUntracked;
+  if (segments.empty()) return 0;
+  if (!keys.counted) return kUntracked;
+  int64_t total = 0;
+  for (const auto& [id, partition] : keys.partitions) total += partition.count;
+  return total;
+}
+
+std::optional<SetView> FindSet(const TableState& state, std::string_view set) {
+  if (set.empty() || set == state.keys.set) return CurrentSet(state);
+  const Replacement* holder = HolderOf(state, set);
+  if (holder == nullptr) return std::nullopt;
+  return SetView{holder->segments, holder->keys};
 }
 
 }  // namespace tamp

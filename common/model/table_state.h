@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,28 @@ struct LoadReceipt {
   bool operator==(const LoadReceipt&) const = default;
 };
 
+using SegmentMap = std::map<std::string, Segment, std::less<>>;
+
+enum class ReplacementState : uint8_t { kInProgress, kCompleted, kReverted };
+
+// One lineage entry: a set of segments that is staged, and then takes the place of current ones in one commit.
+struct Replacement {
+  ReplacementState state = ReplacementState::kInProgress;
+  Instant time;  // When it took that state.
+  int64_t version = -1;
+  std::vector<std::string> from;   // Segments.
+  std::vector<std::string> to;     // Names of uploads, each of which makes any number of segments.
+  std::set<std::string> uploaded;  // Those of `to` that have arrived.
+  std::vector<std::string> made;   // The segments that the switch made current.
+  bool whole_table = false;        // The table was keyed, so the new set has keys of its own.
+
+  // The set that is not the current one: the *future* while in progress, and the *backup* once completed.
+  SegmentMap segments;
+  KeyState keys;
+
+  bool operator==(const Replacement&) const = default;
+};
+
 // The result of applying commits 0 to `version`. A segment moves one way: live, retired, condemned, forgotten.
 struct TableState {
   static constexpr size_t kMaxReceipts = 10'000;
@@ -42,11 +65,15 @@ struct TableState {
   DefinitionPtr definition;
   bool dropped = false;
 
-  std::map<std::string, Segment, std::less<>> segments;
-  std::map<std::string, RetiredSegment, std::less<>> retired;
-  StringMap condemned;  // Segment name to file.
+  SegmentMap segments;
+  KeyState keys;
+  std::map<std::string, Replacement, std::less<>> replacements;  // By id.
 
-  std::map<int32_t, int64_t> next_row_id;                      // By partition.
+  // These go by a segment's name, or by its file where an upload chose the name, since that may come again.
+  std::map<std::string, RetiredSegment, std::less<>> retired;
+  StringMap condemned;  // To the file.
+
+  std::map<int32_t, int64_t> next_row_id;                      // By partition, in a table that is not indexed.
   std::map<std::string, StringMap, std::less<>> plugin_state;  // By task type.
   std::deque<LoadReceipt> receipts;                            // The newest kMaxReceipts, oldest first.
 
@@ -63,6 +90,18 @@ Status CheckCommit(const TableState& state, const Commit& commit);
 Status Apply(TableState& state, const Commit& commit);
 
 // Gives the segments of a load the next row ids of their partitions.
-void AssignRowIds(const TableState& state, std::vector<Segment>& loaded);
+void AssignRowIds(const TableState& state, Commit& load);
+
+// The segments and the keys of a current, future or backup set.
+struct SetView {
+  const SegmentMap& segments;
+  const KeyState& keys;
+
+  // kUntracked where the table has no key or the count is not known.
+  int64_t KeyCount(const TableDefinition& table) const;
+};
+inline SetView CurrentSet(const TableState& state) { return {state.segments, state.keys}; }
+// By the name that its keys have. The empty name is the current set.
+std::optional<SetView> FindSet(const TableState& state, std::string_view set);
 
 }  // namespace tamp

@@ -3,16 +3,23 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/base/text.h"
 #include "common/deepstore/deep_store.h"
+#include "common/model/key_state.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
 
 namespace tamp {
+
+namespace keys {
+class IndexStore;
+}
 
 // One attempt at one subtask, with all that it needs of the table version that it was dispatched at.
 struct WorkOrder {
@@ -21,8 +28,13 @@ struct WorkOrder {
   std::string attempt_id;  // Unique, and safe in a file name. Every file that the attempt writes carries it.
   std::string table_root;
   DefinitionPtr definition;
+  // What the subtask claims. For one that reads a whole set, and for a load into an indexed table, all of that set.
   std::vector<Segment> inputs;
   StringMap configs;
+  KeyState keys;  // Of that set. The bitmaps hold only the ids of `inputs`.
+
+  // Relative to the deep store.
+  std::string PathOf(const std::string& file) const { return table_root.empty() ? file : table_root + "/" + file; }
 };
 
 // The subtask configs of an upload. Its reader options stand beside them, under their own names.
@@ -38,6 +50,7 @@ struct ExecutionContext {
   const std::atomic<bool>& cancelled;  // Once set, stop soon and return Cancelled.
   // Cheap, and safe from any thread. `total` is 0 where it is not known.
   std::function<void(std::string_view stage, int64_t done, int64_t total)> report = [](auto&&...) {};
+  keys::IndexStore* key_indexes = nullptr;  // Kept between attempts. Its memory is not part of `memory_bytes`.
 };
 
 // Counted by the executor as it works. The committer checks it against the segments' own row counts.
@@ -47,6 +60,17 @@ struct RowAccount {
   int64_t dropped = 0;   // Left out on purpose.
 };
 
+// What a recount found in one partition.
+struct PartitionTally {
+  int64_t counted = 0;
+  int64_t recorded = kUntracked;  // What the order gave as its count.
+};
+
+struct KeyTally {
+  std::map<int32_t, PartitionTally> partitions;  // Each that has keys, or that the order has.
+  int64_t split_keys = 0;
+};
+
 // What an executor asks the leader to commit. Its files are already durable under the table's root.
 struct Proposal {
   std::vector<Segment> added;
@@ -54,6 +78,16 @@ struct Proposal {
   RowAccount rows;
   bool changes_rows = true;           // False only if readers would see the very same rows.
   std::vector<std::string> warnings;  // A few lines for whoever asked for the work.
+  StringMap result;                   // A few figures, shown with the finished subtask.
+
+  KeyChanges keys;                // Of a load into an indexed table, for each partition that it had a row for.
+  std::optional<KeyTally> tally;  // Of a recount.
+
+  // Of a rewrite of a keyed table. The executor says whether it may have changed a key or a partition column. If not,
+  // the minion counts the distinct live keys in the files: in the output, and in the inputs of a table with no index.
+  bool changes_keys = false;
+  std::optional<int64_t> input_keys;
+  std::optional<int64_t> output_keys;
 };
 
 }  // namespace tamp

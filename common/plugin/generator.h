@@ -16,9 +16,10 @@ struct SubtaskSpec {
   std::vector<std::string> segments;  // Its inputs, in order. It claims them until it ends.
   StringMap configs;                  // Whatever else its executor needs.
   StringMap plugin_state;             // Stored in the same commit as its result.
+  std::string reads_set;              // In place of inputs: the set of segments that it reads whole, and leaves free.
 };
 
-// A queued or running subtask of the table, of any task type.
+// A queued or running subtask of the table, of any task type. A staged replacement claims its inputs as one.
 struct UnfinishedSubtask {
   std::string_view name;
   std::string_view task_type;
@@ -32,6 +33,7 @@ struct PlanInput {
   const std::vector<UnfinishedSubtask>& unfinished;
   const ClusterConfig& cluster;
   Instant now;
+  bool by_name = false;  // A person or a schedule asked for this very task type.
 };
 
 // Why a segment is in no subtask.
@@ -44,9 +46,11 @@ inline constexpr const char* kNearRetention = "NEAR_RETENTION";
 inline constexpr const char* kWithinBuffer = "WITHIN_BUFFER";
 inline constexpr const char* kAlreadyMerged = "ALREADY_MERGED";
 inline constexpr const char* kClaimed = "CLAIMED";
+inline constexpr const char* kBelowThreshold = "BELOW_THRESHOLD";
 
 struct Plan {
   std::vector<SubtaskSpec> subtasks;
+  std::vector<std::string> spent;  // Free segments whose rows are all superseded. A commit alone removes them.
   std::vector<Skip> skipped;
   std::vector<std::string> warnings;  // About the table as a whole, never one per segment.
 };

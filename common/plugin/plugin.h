@@ -21,6 +21,11 @@ class TaskPlugin {
   // Checks a table's block for this type when the table or its schema is written. An error names the key.
   virtual Status Validate(const TableDefinition& table, const StringMap& task_config) const = 0;
 
+  // Whether the table has this type without listing it. It is then run when it is asked for by name, and when due.
+  virtual bool AppliesTo(const TableDefinition& /*table*/) const { return false; }
+  // Whether the table needs it now, though nobody has asked. It is called every second, so it has to be cheap.
+  virtual bool IsDue(const TableState& /*table*/) const { return false; }
+
   // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
   virtual Result<Plan> Generate(const PlanInput& input) const = 0;
 

@@ -24,7 +24,7 @@ class CommitLogTest : public testing::Test {
   Commit Load(const std::string& name) const {
     Commit commit{
         .operation = Operation::kLoad, .added = {SegmentOf(name, March(1), March(2))}, .idempotency_key = name};
-    AssignRowIds(log.state(), commit.added);
+    AssignRowIds(log.state(), commit);
     return commit;
   }
 

@@ -14,7 +14,7 @@ class ApplyTest : public testing::Test {
   Commit Load(const std::string& name, std::optional<int32_t> partition = {}) {
     Commit commit{.operation = Operation::kLoad, .added = {SegmentOf(name, March(1), March(1))}};
     commit.added[0].partition = partition;
-    AssignRowIds(table, commit.added);
+    AssignRowIds(table, commit);
     return commit;
   }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/columnar/segment_reader.h"
+#include "common/model/row_ids.h"
+
+// Reading part of a segment.
+namespace tamp {
+
+// The table with only these columns, in the schema's order. `OpenSegment` then decodes no other.
+DefinitionPtr Projection(const TableDefinition& table, const std::vector<std::string>& columns);
+
+// Leaves out the rows at these positions of the file. No batch is empty.
+std::unique_ptr<SegmentReader> WithoutRows(std::unique_ptr<SegmentReader> reader, RowIds positions);
+
+}  // namespace tamp
