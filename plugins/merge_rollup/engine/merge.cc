@@ -5,17 +5,40 @@
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/crew.h"
+#include "common/columnar/segment_output.h"
 #include "plugins/merge_rollup/engine/combine.h"
-#include "plugins/merge_rollup/engine/crew.h"
 #include "plugins/merge_rollup/engine/layout.h"
-#include "plugins/merge_rollup/engine/output.h"
 #include "plugins/merge_rollup/engine/prepare.h"
 #include "plugins/merge_rollup/engine/sorter.h"
 
 namespace tamp::merge_rollup {
 namespace {
 
-// inputs -> RowPreparer -> Sorter -> Output. A concat that keeps the input's order goes round the sorter.
+Segment Describe(const MergeJob& job, const Division& division, int64_t number) {
+  const TableConfig& config = job.table->config;
+  const std::string bucket = division.first && job.settings.bucket ? fmt::format("{}_", *division.first) : "";
+  const std::string name = fmt::format("merged_{}_{}_{}{}_{}", FileNamePart(job.settings.level),
+                                       FileNamePart(config.raw_name), bucket, job.attempt_id, number);
+  return {.name = name,
+          .file = name + ".parquet",
+          .partition = division.second,
+          .partition_scheme = config.PartitionScheme(),
+          .merge_level = job.settings.level};
+}
+
+OutputSpec PlanOutput(const MergeJob& job, const Layout& layout) {
+  return {.table = job.table,
+          .hidden_columns = layout.hidden_columns,
+          .bucket_column = layout.bucket_column,
+          .partition_column = layout.partition_column,
+          .root = job.output_root,
+          .max_rows_per_segment = job.settings.max_rows_per_segment,
+          .row_group_bytes = job.limits.row_group_bytes,
+          .describe = std::bind_front(Describe, std::cref(job))};
+}
+
+// inputs -> RowPreparer -> Sorter -> SegmentOutput. A concat that keeps the input's order goes round the sorter.
 class Pipeline {
  public:
   Pipeline(const MergeJob& job, MergeInputs& inputs, const ExecutionContext& context)
@@ -27,7 +50,7 @@ class Pipeline {
         crew_(limits_.threads, limits_.waiting_bytes, context.cancelled),
         preparer_(*job.table, job.settings, layout_),
         sorter_(layout_, limits_, crew_, shelf_),
-        output_(job, layout_, crew_, shelf_, context),
+        output_(PlanOutput(job, layout_), context.store, crew_, shelf_, context.cancelled),
         sorting_(!layout_.keeps_input_order) {}
 
   Result<MergeResult> Run() {
@@ -65,10 +88,10 @@ class Pipeline {
     if (input.num_rows() == 0) return {};
     TAMP_ASSIGN(BatchPtr batch, preparer_.Prepare(input));
     bool scattered = false;
-    if (!sorting_ && DivisionEnds(*batch, layout_).size() > 2) {
+    if (!sorting_ && output_.DivisionEnds(*batch).size() > 2) {
       TAMP_ASSIGN(const Combined divided, SortAndCombine({batch}, layout_));
       batch = divided.batch;
-      scattered = DivisionEnds(*batch, layout_).size() > limits_.max_divisions_per_batch;
+      scattered = output_.DivisionEnds(*batch).size() > limits_.max_divisions_per_batch;
     }
     const int64_t bytes = ByteSize(*batch);
     return crew_.InOrder(index, bytes, [this, scattered, rows = std::move(batch)] { return Route(rows, scattered); });
@@ -93,7 +116,7 @@ class Pipeline {
   Crew crew_;
   RowPreparer preparer_;
   Sorter sorter_;
-  Output output_;
+  SegmentOutput output_;
   std::atomic<bool> sorting_;
   int64_t rows_read_ = 0;
 };

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/crew.h"
 #include "common/columnar/shelf.h"
-#include "plugins/merge_rollup/engine/crew.h"
 #include "plugins/merge_rollup/engine/layout.h"
 #include "plugins/merge_rollup/engine/limits.h"
 

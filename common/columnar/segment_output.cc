@@ -1,4 +1,4 @@
-#include "plugins/merge_rollup/engine/output.h"
+#include "common/columnar/segment_output.h"
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
@@ -11,7 +11,7 @@
 #include "common/columnar/segment_writer.h"
 #include "common/columnar/time_column.h"
 
-namespace tamp::merge_rollup {
+namespace tamp {
 namespace {
 
 constexpr int kMaxStreamingFiles = 4;
@@ -48,16 +48,7 @@ std::shared_ptr<arrow::Buffer> AsBytes(const arrow::RecordBatch& batch) {
 
 }  // namespace
 
-std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout& layout) {
-  std::vector<int64_t> ends;
-  if (layout.bucket_column) AddChanges<int64_t>(*batch.column(*layout.bucket_column), ends);
-  if (layout.partition_column) AddChanges<int32_t>(*batch.column(*layout.partition_column), ends);
-  ends.push_back(batch.num_rows());
-  SortDistinct(ends);
-  return ends;
-}
-
-struct Output::File {
+struct SegmentOutput::File {
   Division division;
   int64_t number = 0;
   Segment segment;
@@ -70,56 +61,65 @@ struct Output::File {
   std::unique_ptr<SegmentWriter> writer;
 };
 
-Output::Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context)
-    : job_(job), layout_(layout), crew_(crew), shelf_(shelf), context_(context) {}
+SegmentOutput::SegmentOutput(OutputSpec spec, DeepStore& store, Crew& crew, Shelf& shelf,
+                             const std::atomic<bool>& cancelled)
+    : spec_(std::move(spec)), store_(store), crew_(crew), shelf_(shelf), cancelled_(cancelled) {}
 
-Status Output::Add(const BatchPtr& batch) {
+std::vector<int64_t> SegmentOutput::DivisionEnds(const arrow::RecordBatch& batch) const {
+  std::vector<int64_t> ends;
+  if (spec_.bucket_column) AddChanges<int64_t>(*batch.column(*spec_.bucket_column), ends);
+  if (spec_.partition_column) AddChanges<int32_t>(*batch.column(*spec_.partition_column), ends);
+  ends.push_back(batch.num_rows());
+  SortDistinct(ends);
+  return ends;
+}
+
+Status SegmentOutput::Add(const BatchPtr& batch) {
   // Parts are small beside a row group, so that one can end close to its limit.
   const int64_t rows = batch->num_rows();
-  const int64_t part_rows = std::max<int64_t>(1, rows * (job_.limits.row_group_bytes / 4) / ByteSize(*batch));
-  std::vector<int64_t> ends = DivisionEnds(*batch, layout_);
+  const int64_t part_rows = std::max<int64_t>(1, rows * (spec_.row_group_bytes / 4) / ByteSize(*batch));
+  std::vector<int64_t> ends = DivisionEnds(*batch);
   for (int64_t end = part_rows; end < rows; end += part_rows) ends.push_back(end);
   SortDistinct(ends);
 
-  const std::vector<ArrayPtr>& columns = batch->columns();
-  TAMP_ASSIGN(
-      std::vector<ShelvedRows> parts,
-      shelf_.Put(MakeBatch({columns.begin(), columns.begin() + layout_.stored_columns}), ends, Shelf::Stay::kShort));
+  std::vector<ArrayPtr> stored = batch->columns();
+  stored.resize(spec_.table->schema.fields.size() + spec_.hidden_columns.size());
+  TAMP_ASSIGN(std::vector<ShelvedRows> parts, shelf_.Put(MakeBatch(std::move(stored)), ends, Shelf::Stay::kShort));
   for (size_t i = 0; i < parts.size(); ++i) Append(DivisionOf(*batch, ends[i] - 1), std::move(parts[i]));
   return {};
 }
 
-Status Output::AddSorted(const BatchPtr& batch) {
+Status SegmentOutput::AddSorted(const BatchPtr& batch) {
   TAMP_TRY(Add(batch));
   const Division last = DivisionOf(*batch, batch->num_rows() - 1);
   while (!open_.empty() && open_.begin()->first < last) Close(open_.begin()->first);
   return {};
 }
 
-void Output::CloseAll() {
+void SegmentOutput::CloseAll() {
   while (!open_.empty()) Close(open_.begin()->first);
 }
 
-Output::Division Output::DivisionOf(const arrow::RecordBatch& batch, int64_t row) const {
+Division SegmentOutput::DivisionOf(const arrow::RecordBatch& batch, int64_t row) const {
   Division division;
-  if (layout_.bucket_column) {
-    division.first = static_cast<const arrow::Int64Array&>(*batch.column(*layout_.bucket_column))[row];
+  if (spec_.bucket_column) {
+    division.first = static_cast<const arrow::Int64Array&>(*batch.column(*spec_.bucket_column))[row];
   }
-  if (layout_.partition_column) {
-    division.second = static_cast<const arrow::Int32Array&>(*batch.column(*layout_.partition_column))[row];
+  if (spec_.partition_column) {
+    division.second = static_cast<const arrow::Int32Array&>(*batch.column(*spec_.partition_column))[row];
   }
   return division;
 }
 
-void Output::Append(const Division& division, ShelvedRows rows) {
-  const int64_t segment_rows = job_.settings.max_rows_per_segment;
+void SegmentOutput::Append(const Division& division, ShelvedRows rows) {
+  const int64_t segment_rows = spec_.max_rows_per_segment;
   while (rows.rows() > 0) {
     OpenFile& open = open_[division];
     if (!open.file) {
       const int64_t number = begun_files_++;
-      open.file = std::make_shared<File>(File{division, number, Describe(division, number)});
+      open.file = std::make_shared<File>(File{division, number, spec_.describe(division, number)});
     }
-    if (open.pending_rows == kMaxRowGroupRows || open.pending_bytes >= job_.limits.row_group_bytes) {
+    if (open.pending_rows == kMaxRowGroupRows || open.pending_bytes >= spec_.row_group_bytes) {
       PostRowGroup(open, /*last=*/false);
     }
     const int64_t count = std::min({rows.rows(), segment_rows - open.rows, kMaxRowGroupRows - open.pending_rows});
@@ -132,12 +132,12 @@ void Output::Append(const Division& division, ShelvedRows rows) {
   }
 }
 
-void Output::Close(const Division& division) {
+void SegmentOutput::Close(const Division& division) {
   auto node = open_.extract(division);
   PostRowGroup(node.mapped(), /*last=*/true);
 }
 
-void Output::PostRowGroup(OpenFile& open, bool last) {
+void SegmentOutput::PostRowGroup(OpenFile& open, bool last) {
   std::unique_lock lock(mutex_);
   const size_t index = open.file->row_groups.size();
   open.file->row_groups.emplace_back();
@@ -149,20 +149,21 @@ void Output::PostRowGroup(OpenFile& open, bool last) {
   crew_.Post([this, pending, file = open.file, index] { return EncodePending(std::move(*pending), *file, index); });
 }
 
-Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index) {
-  const Schema& schema = job_.table->schema;
+Status SegmentOutput::EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index) {
+  const Schema& schema = spec_.table->schema;
+  const FieldSpec* time_field = spec_.table->time_field();
   std::vector<BatchPtr> batches;
   std::optional<TimeRange> time;
   for (const ShelvedRows& rows : pending) {
     TAMP_ASSIGN(batches.emplace_back(), rows.Load());
-    if (!layout_.time_column) continue;
+    if (time_field == nullptr) continue;
     TAMP_ASSIGN(const auto times,
-                ToEpochMs(batches.back()->column(*layout_.time_column), schema.fields[*layout_.time_column]));
+                ToEpochMs(batches.back()->column(static_cast<int>(time_field - schema.fields.data())), *time_field));
     Widen(time, RangeOf(*times));
   }
   // From here on the rows count as this thread's working memory.
   pending.clear();
-  TAMP_ASSIGN(auto bytes, EncodeRowGroup(batches, schema, layout_.hidden_columns));
+  TAMP_ASSIGN(auto bytes, EncodeRowGroup(batches, schema, spec_.hidden_columns));
   batches.clear();
   const int64_t size = bytes->size();
   TAMP_ASSIGN(std::vector<ShelvedRows> shelved, shelf_.Put(AsBatch(bytes), {&size, 1}, Shelf::Stay::kLong));
@@ -175,7 +176,7 @@ Status Output::EncodePending(std::vector<ShelvedRows> pending, File& file, size_
   return WriteReady(file, lock);
 }
 
-Status Output::WriteReady(File& file, std::unique_lock<std::mutex>& lock) {
+Status SegmentOutput::WriteReady(File& file, std::unique_lock<std::mutex>& lock) {
   const bool complete = file.closed && file.encoded == file.row_groups.size();
   if (!file.streams && (complete || streaming_files_ < kMaxStreamingFiles)) {
     file.streams = true;
@@ -195,29 +196,17 @@ Status Output::WriteReady(File& file, std::unique_lock<std::mutex>& lock) {
   return Finish(file);
 }
 
-Status Output::WriteRowGroup(File& file, const ShelvedRows& row_group) {
-  if (context_.cancelled) return Cancelled("the merge was cancelled");
+Status SegmentOutput::WriteRowGroup(File& file, const ShelvedRows& row_group) {
+  if (cancelled_) return Cancelled("the rewrite was cancelled");
   if (!file.writer) {
-    TAMP_ASSIGN(auto target, context_.store.Create(PathOf(file.segment)));
-    TAMP_ASSIGN(file.writer, SegmentWriter::Open(std::move(target), job_.table->schema, {layout_.hidden_columns}));
+    TAMP_ASSIGN(auto target, store_.Create(PathOf(file.segment)));
+    TAMP_ASSIGN(file.writer, SegmentWriter::Open(std::move(target), spec_.table->schema, {spec_.hidden_columns}));
   }
   TAMP_ASSIGN(const BatchPtr bytes, row_group.Load());
   return file.writer->WriteEncoded(AsBytes(*bytes));
 }
 
-Segment Output::Describe(const Division& division, int64_t number) const {
-  const TableConfig& config = job_.table->config;
-  const std::string bucket = division.first && job_.settings.bucket ? fmt::format("{}_", *division.first) : "";
-  const std::string name = fmt::format("merged_{}_{}_{}{}_{}", FileNamePart(job_.settings.level),
-                                       FileNamePart(config.raw_name), bucket, job_.attempt_id, number);
-  return {.name = name,
-          .file = name + ".parquet",
-          .partition = division.second,
-          .partition_scheme = config.PartitionScheme(),
-          .merge_level = job_.settings.level};
-}
-
-Status Output::Finish(File& file) {
+Status SegmentOutput::Finish(File& file) {
   const std::unique_ptr<SegmentWriter> writer = std::move(file.writer);
   Segment& segment = file.segment;
   const Result<FileDigest> digest = writer->Finish();
@@ -234,22 +223,22 @@ Status Output::Finish(File& file) {
   return digest.status();
 }
 
-std::string Output::PathOf(const Segment& segment) const {
-  return job_.output_root.empty() ? segment.file : job_.output_root + "/" + segment.file;
+std::string SegmentOutput::PathOf(const Segment& segment) const {
+  return spec_.root.empty() ? segment.file : spec_.root + "/" + segment.file;
 }
 
-std::vector<Segment> Output::Segments() const {
+std::vector<Segment> SegmentOutput::Segments() const {
   std::vector<Segment> segments;
   segments.reserve(written_.size());
   for (const auto& [place, segment] : written_) segments.push_back(segment);
   return segments;
 }
 
-void Output::DeleteFiles() {
+void SegmentOutput::DeleteFiles() {
   for (const auto& [place, segment] : std::exchange(written_, {})) {
-    const Status deleted = context_.store.Delete(PathOf(segment));
-    if (!deleted.ok()) LogWarning("the output of a failed merge is left behind: {}", deleted.message());
+    const Status deleted = store_.Delete(PathOf(segment));
+    if (!deleted.ok()) LogWarning("the output of a failed rewrite is left behind: {}", deleted.message());
   }
 }
 
-}  // namespace tamp::merge_rollup
+}  // namespace tamp

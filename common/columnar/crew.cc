@@ -1,4 +1,4 @@
-#include "plugins/merge_rollup/engine/crew.h"
+#include "common/columnar/crew.h"
 
 #include <system_error>
 #include <thread>
@@ -6,7 +6,7 @@
 
 #include "common/columnar/arrow_file.h"
 
-namespace tamp::merge_rollup {
+namespace tamp {
 
 Status Crew::ForEach(size_t items, const std::function<Status(size_t)>& work, const Task& last) {
   const std::function<Status(size_t)> work_then_last = [&](size_t item) {
@@ -115,10 +115,10 @@ void Crew::Wait(Lock& lock) {
 
 bool Crew::Stopping() {
   if (error_.ok() && cancelled_) {
-    error_ = Cancelled("the merge was cancelled");
+    error_ = Cancelled("the work was cancelled");
     changed_.notify_all();
   }
   return !error_.ok();
 }
 
-}  // namespace tamp::merge_rollup
+}  // namespace tamp

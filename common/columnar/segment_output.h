@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,21 +10,40 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/crew.h"
 #include "common/columnar/shelf.h"
-#include "plugins/merge_rollup/engine/crew.h"
-#include "plugins/merge_rollup/engine/layout.h"
-#include "plugins/merge_rollup/engine/merge.h"
+#include "common/deepstore/deep_store.h"
+#include "common/model/segment.h"
+#include "common/model/table_definition.h"
 
-namespace tamp::merge_rollup {
+namespace tamp {
 
-// The rows at which a stretch of one division ends, the batch's length being the last.
-std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch, const Layout& layout);
+// A time bucket and a partition, ordered as their columns are. Rows of different divisions never share a segment.
+using Division = std::pair<std::optional<int64_t>, std::optional<int32_t>>;
+
+// Gives a segment all but its rows, bytes, checksum and time range. Files are numbered from 0 as they are begun.
+using DescribeSegment = std::function<Segment(const Division& division, int64_t number)>;
+
+// A batch for the output has the schema's columns, then the hidden ones, and then any of its division.
+struct OutputSpec {
+  DefinitionPtr table;
+  std::vector<std::string> hidden_columns;
+  std::optional<int> bucket_column;     // Int64, and null for a row with no time.
+  std::optional<int> partition_column;  // Int32.
+  std::string root;                     // A folder of the store, or empty for the store itself.
+  int64_t max_rows_per_segment = 0;
+  int64_t row_group_bytes = 0;  // The rows that one thread encodes at once.
+  DescribeSegment describe;
+};
 
 // Cuts finished rows into segments, whose row groups all threads encode. A few segments at a time take their row
 // groups as they come. Any others are written in one go once complete, so open files do not grow with the divisions.
-class Output {
+class SegmentOutput {
  public:
-  Output(const MergeJob& job, const Layout& layout, Crew& crew, Shelf& shelf, const ExecutionContext& context);
+  SegmentOutput(OutputSpec spec, DeepStore& store, Crew& crew, Shelf& shelf, const std::atomic<bool>& cancelled);
+
+  // The rows at which a stretch of one division ends, the batch's length being the last. Safe from any thread.
+  std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch) const;
 
   // These three are steps of the crew. Rows of one division keep the order in which they are added.
   Status Add(const BatchPtr& batch);
@@ -35,8 +56,6 @@ class Output {
   void DeleteFiles();
 
  private:
-  // The bucket and the partition, ordered as their columns are.
-  using Division = std::pair<std::optional<int64_t>, std::optional<int32_t>>;
   struct File;
   struct OpenFile {
     std::shared_ptr<File> file;
@@ -54,14 +73,13 @@ class Output {
   Status WriteReady(File& file, std::unique_lock<std::mutex>& lock);
   Status WriteRowGroup(File& file, const ShelvedRows& row_group);
   Status Finish(File& file);
-  Segment Describe(const Division& division, int64_t number) const;
   std::string PathOf(const Segment& segment) const;
 
-  const MergeJob& job_;
-  const Layout& layout_;
+  const OutputSpec spec_;
+  DeepStore& store_;
   Crew& crew_;
   Shelf& shelf_;
-  const ExecutionContext& context_;
+  const std::atomic<bool>& cancelled_;
   std::map<Division, OpenFile> open_;
   int64_t begun_files_ = 0;
 
@@ -70,4 +88,4 @@ class Output {
   std::map<std::pair<Division, int64_t>, Segment> written_;
 };
 
-}  // namespace tamp::merge_rollup
+}  // namespace tamp

@@ -10,9 +10,9 @@
 
 #include "common/base/status.h"
 
-namespace tamp::merge_rollup {
+namespace tamp {
 
-// The threads of one merge. They work on numbered items at once, pass the results on in the items' order, and share
+// The threads of one job. They work on numbered items at once, pass the results on in the items' order, and share
 // the tasks that this gives rise to. No thread has a fixed role, so all stay busy whichever stage is the slowest, and
 // a producer that gets ahead is made to run tasks or to wait, which bounds the memory in flight.
 class Crew {
@@ -68,4 +68,4 @@ class Crew {
   size_t idle_ = 0;
 };
 
-}  // namespace tamp::merge_rollup
+}  // namespace tamp
