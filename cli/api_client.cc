@@ -91,6 +91,12 @@ Result<std::string> ApiClient::ResolveTable(std::string_view name) const {
   return MatchTable(name, tables);
 }
 
+Result<Json> ApiClient::ConfigOf(const std::string& table) const {
+  TAMP_ASSIGN(const Json by_type, Get("/tables/" + PercentEncode(table)));
+  const auto config = by_type.find(table.substr(table.rfind('_') + 1));
+  return config == by_type.end() ? Json() : *config;
+}
+
 Result<std::string> MatchTable(std::string_view name, const std::vector<std::string>& tables) {
   std::vector<std::string> matches;
   for (const std::string& table : tables) {

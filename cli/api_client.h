@@ -36,6 +36,8 @@ class ApiClient {
   Result<std::vector<std::string>> ListTables() const;
   // The existing table that `name` means, with its suffix: "events" gives "events_OFFLINE".
   Result<std::string> ResolveTable(std::string_view name) const;
+  // The stored config of a table that is named with its suffix.
+  Result<Json> ConfigOf(const std::string& table) const;
 
  private:
   explicit ApiClient(std::string url) : url_(std::move(url)) {}

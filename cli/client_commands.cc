@@ -15,6 +15,16 @@ Command ClientCommand(Command command, ClientRun run) {
   return command;
 }
 
+Command OnOneTable(std::string name, std::string summary, ClientRun run, std::vector<Flag> flags) {
+  return ClientCommand({.name = std::move(name),
+                        .summary = std::move(summary),
+                        .operands = "TABLE",
+                        .min_operands = 1,
+                        .max_operands = 1,
+                        .flags = std::move(flags)},
+                       run);
+}
+
 void Show(const Arguments& arguments, const Json& json, std::string_view text) {
   if (arguments.Switch("json")) {
     Print(DumpJson(json, 2) + "\n");
@@ -27,6 +37,7 @@ void AddClientCommands(std::vector<Command>& commands) {
   AddTableCommands(commands);
   AddLoadCommand(commands);
   AddTaskCommands(commands);
+  AddKeysCommand(commands);
 }
 
 }  // namespace tamp::cli

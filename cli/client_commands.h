@@ -13,11 +13,18 @@ using ClientRun = Status (*)(const ApiClient& api, const Arguments& arguments);
 // Gives `command` the flags --controller and --json, and has it call `run`.
 Command ClientCommand(Command command, ClientRun run);
 
+// A client command whose one operand is TABLE.
+Command OnOneTable(std::string name, std::string summary, ClientRun run, std::vector<Flag> flags = {});
+
+// Schedules one task type for one table and waits, first for any such task that keeps another from being made.
+Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table);
+
 // Prints `json` under --json, and `text` otherwise.
 void Show(const Arguments& arguments, const Json& json, std::string_view text);
 
 void AddTableCommands(std::vector<Command>& commands);
 void AddLoadCommand(std::vector<Command>& commands);
 void AddTaskCommands(std::vector<Command>& commands);
+void AddKeysCommand(std::vector<Command>& commands);
 
 }  // namespace tamp::cli

@@ -9,23 +9,29 @@
 #include "common/base/ids.h"
 #include "common/base/json.h"
 #include "common/columnar/export_writer.h"
-#include "common/columnar/segment_reader.h"
+#include "common/columnar/row_filter.h"
 
 namespace tamp::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
+struct ListedSegment {
+  Segment segment;
+  int64_t live_rows = 0;
+  RowIds hidden;  // Positions in its file.
+};
+
 struct Snapshot {
   int64_t version = 0;
   std::string deep_store;
   std::string root;
   DefinitionPtr table;
-  std::vector<Segment> segments;
-  int64_t rows = 0;
+  std::vector<ListedSegment> segments;
+  int64_t live_rows = 0;
 };
 
-Result<Segment> ReadSegment(const Json& entry) {
+Result<ListedSegment> ReadSegment(const Json& entry) {
   Segment segment{.name = entry.at("name").get<std::string>(),
                   .file = entry.at("file").get<std::string>(),
                   .rows = entry.at("rows").get<int64_t>(),
@@ -34,10 +40,14 @@ Result<Segment> ReadSegment(const Json& entry) {
   if (std::from_chars(checksum.data(), checksum.data() + checksum.size(), segment.checksum).ec != std::errc()) {
     return Invalid("the checksum of the segment {} is not a number", Quoted(segment.name));
   }
-  if (entry.value("liveRows", segment.rows) != segment.rows) {
-    return NewerFormat("the segment {} has superseded rows, which this release cannot leave out", Quoted(segment.name));
+  const int64_t live_rows = entry.value("liveRows", segment.rows);
+  TAMP_ASSIGN(RowIds hidden,
+              RowIds::FromText(entry.value("hiddenRows", "")).In("hiddenRows of " + Quoted(segment.name)));
+  if (segment.rows - hidden.size() != live_rows) {
+    return Invalid("the segment {} has {} rows, of which {} are hidden, but is said to have {} live ones",
+                   Quoted(segment.name), segment.rows, hidden.size(), live_rows);
   }
-  return segment;
+  return ListedSegment{std::move(segment), live_rows, std::move(hidden)};
 }
 
 Result<Snapshot> ReadSnapshot(const Json& reply) try {
@@ -45,11 +55,15 @@ Result<Snapshot> ReadSnapshot(const Json& reply) try {
                     .deep_store = reply.at("deepStore").get<std::string>(),
                     .root = reply.at("root").get<std::string>()};
   TAMP_ASSIGN(Schema schema, ParseSchema(reply.at("schema")));
+  const auto unfilled = reply.value("unfilledColumns", std::vector<std::string>());
+  for (FieldSpec& field : schema.fields) {
+    if (std::ranges::count(unfilled, field.name) > 0) field.default_null_value.reset();
+  }
   TAMP_ASSIGN(TableConfig config, ParseTableConfig(reply.at("tableConfig")));
   TAMP_ASSIGN(snapshot.table, DefineTable(std::move(schema), std::move(config)));
   for (const Json& entry : reply.at("segments")) {
     TAMP_ASSIGN(snapshot.segments.emplace_back(), ReadSegment(entry));
-    snapshot.rows += snapshot.segments.back().rows;
+    snapshot.live_rows += snapshot.segments.back().live_rows;
   }
   return snapshot;
 } catch (const Json::exception& error) {
@@ -74,24 +88,26 @@ Result<fs::path> ResolveOutput(const std::string& output, const DeepStore& store
 
 Status CopyRows(const Snapshot& snapshot, DeepStore& store, const ExportRequest& request, ExportWriter& writer) {
   int64_t done = 0;
-  for (const Segment& segment : snapshot.segments) {
-    const auto reader = OpenSegment(store, snapshot.root, segment, snapshot.table);
-    if (reader.status().code() == Code::kNotFound) {
+  for (const auto& [segment, live_rows, hidden] : snapshot.segments) {
+    if (live_rows == 0) continue;
+    auto stored = OpenSegment(store, snapshot.root, segment, snapshot.table);
+    if (stored.status().code() == Code::kNotFound) {
       return NotFound("{}. An export reads the deep store itself: run it where {} is mounted",
-                      reader.status().message(), Printable(store.Uri("")));
+                      stored.status().message(), Printable(store.Uri("")));
     }
-    TAMP_TRY(reader);
-    const int64_t expected = done + segment.rows;
+    TAMP_TRY(stored);
+    const auto reader = WithoutRows(std::move(*stored), hidden);
+    const int64_t expected = done + live_rows;
     while (true) {
-      TAMP_TRY(request.on_progress(done, snapshot.rows));
-      TAMP_ASSIGN(const BatchPtr batch, (*reader)->Next());
+      TAMP_TRY(request.on_progress(done, snapshot.live_rows));
+      TAMP_ASSIGN(const BatchPtr batch, reader->Next());
       if (!batch) break;
       TAMP_TRY(writer.Write(batch));
       done += batch->num_rows();
     }
     if (done != expected) {
-      return Corrupt("the segment {} does not hold the {} rows that the table records", Quoted(segment.name),
-                     segment.rows);
+      return Corrupt("the segment {} does not hold the {} live rows that the table records", Quoted(segment.name),
+                     live_rows);
     }
   }
   return {};
@@ -116,7 +132,7 @@ Result<ExportResult> ExportSnapshot(const Json& reply, const ExportRequest& requ
   const Result<FileDigest> digest = writer->Finish();
   std::error_code error;
   if (digest.ok()) fs::rename(folder->Uri(finished), output, error);
-  if (digest.ok() && !error) return ExportResult{snapshot.version, snapshot.rows, digest->bytes};
+  if (digest.ok() && !error) return ExportResult{snapshot.version, snapshot.live_rows, digest->bytes};
   static_cast<void>(folder->Delete(finished));  // The first error is the one to report.
   return (digest.ok() ? IoError("{}", error.message()) : digest.status()).In(context);
 }

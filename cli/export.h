@@ -22,8 +22,8 @@ struct ExportResult {
   int64_t bytes = 0;
 };
 
-// Writes the rows of a reply of the `snapshot` route. The output appears, or replaces an older file, only when it is
-// complete.
+// Writes the live rows of a reply of `snapshot?hiddenRows=true`. The output appears, or replaces an older file, only
+// when it is complete.
 Result<ExportResult> ExportSnapshot(const Json& snapshot, const ExportRequest& request);
 
 }  // namespace tamp::cli

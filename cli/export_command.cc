@@ -37,7 +37,8 @@ Status Export(const Arguments& arguments) {
   TAMP_TRY(ExportFormatOf(output).In(arguments.Describe("output")));
   TAMP_ASSIGN(const ApiClient client, ApiClient::For(arguments));
   TAMP_ASSIGN(const std::string table, client.ResolveTable(arguments.operands[0]));
-  TAMP_ASSIGN(const Json snapshot, client.Get(fmt::format("/tables/{}/snapshot", PercentEncode(table))));
+  TAMP_ASSIGN(const Json snapshot,
+              client.Get(fmt::format("/tables/{}/snapshot?hiddenRows=true", PercentEncode(table))));
   TAMP_ASSIGN(const ExportResult result, ExportWithProgress(snapshot, arguments));
   Print(fmt::format("Exported {} of {} at version {} to {} ({})\n", Counted(result.rows, "row"), Printable(table),
                     result.version, Printable(output), FormatSize(result.bytes)));

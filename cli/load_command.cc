@@ -8,6 +8,7 @@
 #include "cli/loader.h"
 #include "cli/output.h"
 #include "cli/reader_options.h"
+#include "cli/reports.h"
 #include "common/base/json.h"
 
 namespace tamp::cli {
@@ -103,11 +104,32 @@ Status Verdict(const Outcomes& outcomes) {
   return errors.empty() ? Cancelled("interrupted") : Invalid("{}", Join(errors, "\n"));
 }
 
+// A setting that hides behind a variable counts as switched on.
+Result<bool> OrderMatters(const ApiClient& api, const std::string& table) {
+  TAMP_ASSIGN(const Json config, api.ConfigOf(table));
+  const Json& upsert = Field(config, "upsertConfig");
+  const Json& dedup = Field(config, "dedupConfig");
+  return (upsert.is_object() && !EqualsIgnoreCase(TextField(upsert, "mode"), "NONE")) ||
+         (dedup.is_object() && !EqualsIgnoreCase(TextField(dedup, "dedupEnabled"), "false"));
+}
+
+Status KeepOrderIfItMatters(const ApiClient& api, LoadOptions& options) {
+  if (options.parallel == 1) return {};
+  TAMP_ASSIGN(const bool ordered, OrderMatters(api, options.table));
+  if (!ordered) return {};
+  options.parallel = 1;
+  Warn(
+      "--parallel is ignored: an upsert or dedup table takes its files one at a time, as their order decides which "
+      "rows win");
+  return {};
+}
+
 Status Load(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(LoadOptions options, ReadOptions(arguments));
   TAMP_ASSIGN(options.table, api.ResolveTable(arguments.operands[0]));
   TAMP_ASSIGN(const FoundFiles found, FindFiles({arguments.operands.begin() + 1, arguments.operands.end()}));
   for (const std::string& warning : found.warnings) Warn(warning);
+  TAMP_TRY(KeepOrderIfItMatters(api, options));
 
   StopOnSignals();
   const Outcomes outcomes = LoadFiles(api, found.files, options, interrupted);
@@ -123,7 +145,7 @@ void AddLoadCommand(std::vector<Command>& commands) {
       {.name = "reader-options", .value_name = "JSON", .help = R"(How to read the files, such as '{"delimiter":";"}')"},
       {.name = "parallel",
        .value_name = "N",
-       .help = "Files to load at once. With more than one they may commit out of order",
+       .help = "Files to load at once, which may then commit out of order. Always 1 for an upsert or dedup table",
        .fallback = "1"},
       {.name = "retries",
        .value_name = "N",

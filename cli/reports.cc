@@ -26,14 +26,29 @@ constexpr std::array<Counter, 7> kCounters{{{"completed", "completed"},
                                             {"aborted", "aborted"},
                                             {"dropped", "dropped"}}};
 
-std::string TimeField(const Json& object, const char* key) {
-  if (!Field(object, key).is_number_integer()) return "";
-  std::string text = FormatIso(FromEpochMs(NumberField(object, key)));
-  if (text.ends_with(".000Z")) text.erase(text.size() - 5, 4);
-  return text;
-}
+// The columns of live rows and, where any of `items` has more than those, of stored rows.
+class RowColumns {
+ public:
+  RowColumns(const Json& items, const char* live_key, const char* stored_key)
+      : live_key_(live_key), stored_key_(stored_key) {
+    for (const Json& item : items) differ_ |= NumberField(item, stored_key) > NumberField(item, live_key);
+  }
 
-std::string CountField(const Json& object, const char* key) { return WithCommas(NumberField(object, key)); }
+  void AddTitles(std::vector<Column>& columns, int position) const {
+    if (differ_) columns.insert(columns.begin() + position, {"STORED ROWS", true});
+    columns.insert(columns.begin() + position, {differ_ ? "LIVE ROWS" : "ROWS", true});
+  }
+
+  void AddCells(std::vector<std::string>& row, int position, const Json& item) const {
+    if (differ_) row.insert(row.begin() + position, CountField(item, stored_key_));
+    row.insert(row.begin() + position, CountField(item, live_key_));
+  }
+
+ private:
+  const char* live_key_;
+  const char* stored_key_;
+  bool differ_ = false;
+};
 
 std::string FormatPairs(const Rows& pairs) { return FormatTable({{}, {}}, pairs); }
 
@@ -87,6 +102,17 @@ std::string FormatSkipped(const Json& skipped, bool whole) {
   return text;
 }
 
+std::string FormatSpent(const Json& spent, bool whole) {
+  std::map<std::string, std::vector<std::string>> by_type;
+  for (const Json& entry : spent) by_type[TextField(entry, "taskType")].push_back(TextField(entry, "segment"));
+  std::string text;
+  for (const auto& [type, segments] : by_type) {
+    text += fmt::format("\n{} removes {} whose rows are all superseded\n{}", Printable(type),
+                        Counted(std::ssize(segments), "segment"), Indented(segments, whole));
+  }
+  return text;
+}
+
 }  // namespace
 
 const Json& Field(const Json& object, const char* key) {
@@ -105,13 +131,24 @@ std::vector<std::string> TextListField(const Json& object, const char* key) {
   return texts;
 }
 
+std::string TimeField(const Json& object, const char* key) {
+  if (!Field(object, key).is_number_integer()) return "";
+  std::string text = FormatIso(FromEpochMs(NumberField(object, key)));
+  if (text.ends_with(".000Z")) text.erase(text.size() - 5, 4);
+  return text;
+}
+
+std::string CountField(const Json& object, const char* key) { return WithCommas(NumberField(object, key)); }
+
 Json SummarizeTable(const std::string& name, const Json& snapshot) {
   int64_t rows = 0;
+  int64_t stored_rows = 0;
   int64_t bytes = 0;
   Json start;
   Json end;
   for (const Json& segment : Field(snapshot, "segments")) {
     rows += NumberField(segment, "liveRows");
+    stored_rows += NumberField(segment, "rows");
     bytes += NumberField(segment, "bytes");
     const Json& first = Field(segment, "startTimeMs");
     const Json& last = Field(segment, "endTimeMs");
@@ -124,6 +161,7 @@ Json SummarizeTable(const std::string& name, const Json& snapshot) {
   summary["location"] = Field(snapshot, "location");
   summary["segments"] = Field(snapshot, "segments").size();
   summary["rows"] = rows;
+  summary["storedRows"] = stored_rows;
   summary["bytes"] = bytes;
   summary["startTimeMs"] = start;
   summary["endTimeMs"] = end;
@@ -131,14 +169,17 @@ Json SummarizeTable(const std::string& name, const Json& snapshot) {
 }
 
 std::string FormatTableList(const Json& summaries) {
+  const RowColumns counts(summaries, "rows", "storedRows");
   Rows rows;
   for (const Json& table : summaries) {
-    rows.push_back({TextField(table, "name"), CountField(table, "segments"), CountField(table, "rows"),
-                    FormatSize(NumberField(table, "bytes")), TimeField(table, "startTimeMs"),
-                    TimeField(table, "endTimeMs")});
+    rows.push_back({TextField(table, "name"), CountField(table, "segments"), FormatSize(NumberField(table, "bytes")),
+                    TimeField(table, "startTimeMs"), TimeField(table, "endTimeMs")});
+    counts.AddCells(rows.back(), 2, table);
   }
   if (rows.empty()) return "There are no tables. 'tamp table create' makes one.\n";
-  return FormatTable({{"TABLE"}, {"SEGMENTS", true}, {"ROWS", true}, {"SIZE", true}, {"FROM"}, {"TO"}}, rows);
+  std::vector<Column> columns{{"TABLE"}, {"SEGMENTS", true}, {"SIZE", true}, {"FROM"}, {"TO"}};
+  counts.AddTitles(columns, 2);
+  return FormatTable(columns, rows);
 }
 
 std::string FormatTableDetails(const Json& details) {
@@ -146,12 +187,16 @@ std::string FormatTableDetails(const Json& details) {
   const Json& segments = Field(config, "segmentsConfig");
   const std::string retention =
       TextField(segments, "retentionTimeValue") + " " + TextField(segments, "retentionTimeUnit");
+  std::string rows = CountField(details, "rows");
+  if (NumberField(details, "storedRows") > NumberField(details, "rows")) {
+    rows += fmt::format(" live, of {} stored", CountField(details, "storedRows"));
+  }
   const std::string facts = FormatPairs({
       {"Table", TextField(details, "name")},
       {"Version", TextField(details, "version")},
       {"Location", TextField(details, "location")},
       {"Segments", CountField(details, "segments")},
-      {"Rows", CountField(details, "rows")},
+      {"Rows", rows},
       {"Size", FormatSize(NumberField(details, "bytes"))},
       {"Time column", TextField(segments, "timeColumnName")},
       {"From", TimeField(details, "startTimeMs")},
@@ -162,16 +207,18 @@ std::string FormatTableDetails(const Json& details) {
 }
 
 std::string FormatSegments(const Json& segments) {
+  const RowColumns counts(segments, "liveRows", "rows");
   Rows rows;
   for (const Json& segment : segments) {
-    rows.push_back({TextField(segment, "name"), CountField(segment, "liveRows"),
-                    FormatSize(NumberField(segment, "bytes")), TimeField(segment, "startTimeMs"),
-                    TimeField(segment, "endTimeMs"), TextField(segment, "partition"),
+    rows.push_back({TextField(segment, "name"), FormatSize(NumberField(segment, "bytes")),
+                    TimeField(segment, "startTimeMs"), TimeField(segment, "endTimeMs"), TextField(segment, "partition"),
                     TextField(segment, "mergeLevel")});
+    counts.AddCells(rows.back(), 1, segment);
   }
   if (rows.empty()) return "The table has no segments. 'tamp load' adds some.\n";
-  return FormatTable({{"SEGMENT"}, {"ROWS", true}, {"SIZE", true}, {"FROM"}, {"TO"}, {"PARTITION", true}, {"LEVEL"}},
-                     rows);
+  std::vector<Column> columns{{"SEGMENT"}, {"SIZE", true}, {"FROM"}, {"TO"}, {"PARTITION", true}, {"LEVEL"}};
+  counts.AddTitles(columns, 1);
+  return FormatTable(columns, rows);
 }
 
 std::string FormatSubtaskCounts(const Json& task) {
@@ -253,7 +300,9 @@ std::string FormatPlan(const Json& plan, bool whole) {
                         Counted(static_cast<int64_t>(segments.size()), "segment"),
                         Counted(NumberField(subtask, "rows"), "row"), Indented(segments, whole));
   }
-  if (number == 0) text = "Nothing would be scheduled.\n";
+  const std::string spent = FormatSpent(Field(plan, "spent"), whole);
+  if (number == 0) text = spent.empty() ? "Nothing would be scheduled.\n" : "No subtask would be scheduled.\n";
+  text += spent;
   text += FormatSkipped(Field(plan, "skipped"), whole);
   for (const std::string& warning : TextListField(plan, "warnings")) {
     text += fmt::format("\nWarning: {}\n", Printable(warning));

@@ -15,8 +15,12 @@ const Json& Field(const Json& object, const char* key);
 std::string TextField(const Json& object, const char* key);
 int64_t NumberField(const Json& object, const char* key);
 std::vector<std::string> TextListField(const Json& object, const char* key);
+// For people: epoch milliseconds as an ISO time, and a number with commas.
+std::string TimeField(const Json& object, const char* key);
+std::string CountField(const Json& object, const char* key);
 
-// {name, version, location, segments, rows, bytes, startTimeMs, endTimeMs}, from a table's snapshot.
+// {name, version, location, segments, rows, storedRows, bytes, startTimeMs, endTimeMs}, from a table's snapshot.
+// `rows` are the live ones.
 Json SummarizeTable(const std::string& name, const Json& snapshot);
 
 std::string FormatTableList(const Json& summaries);

@@ -160,8 +160,7 @@ Status Describe(const ApiClient& api, const Arguments& arguments) {
   Json details = SummarizeTable(table, snapshot);
   details["schema"] = Field(snapshot, "schema");
   // A snapshot's own config has only what it takes to read the rows.
-  TAMP_ASSIGN(const Json by_type, api.Get("/tables/" + PercentEncode(table)));
-  details["tableConfig"] = Field(by_type, table.substr(table.rfind('_') + 1).c_str());
+  TAMP_ASSIGN(details["tableConfig"], api.ConfigOf(table));
   Show(arguments, details, FormatTableDetails(details));
   return {};
 }
@@ -193,16 +192,6 @@ Status Delete(const ApiClient& api, const Arguments& arguments) {
   TAMP_TRY(api.Delete("/tables/" + PercentEncode(table)));
   Show(arguments, {{"table", table}}, fmt::format("Deleted table {}.\n", Printable(table)));
   return {};
-}
-
-Command OnOneTable(std::string name, std::string summary, ClientRun run, std::vector<Flag> flags = {}) {
-  return ClientCommand({.name = std::move(name),
-                        .summary = std::move(summary),
-                        .operands = "TABLE",
-                        .min_operands = 1,
-                        .max_operands = 1,
-                        .flags = std::move(flags)},
-                       run);
 }
 
 }  // namespace

@@ -227,6 +227,23 @@ Command Scoped(std::string name, std::string summary, ClientRun run, std::vector
 
 }  // namespace
 
+Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table) {
+  constexpr Clock::time_point kNever = Clock::time_point::max();
+  for (bool last_try = false;;) {
+    Json ended = Json::array();
+    std::vector<std::string> errors;
+    TAMP_TRY(RunRound(api, {task_type, table}, kNever, false, ended, errors));
+    if (last_try || !ended.empty() || !errors.empty()) return ErrorsAsStatus(errors);
+    TAMP_ASSIGN(const Json earlier, api.Get(fmt::format("/tasks/{}/{}/debug", task_type, PercentEncode(table))));
+    last_try = true;
+    for (const auto& task : earlier.items()) {
+      if (HasEnded(task.value())) continue;
+      TAMP_TRY(AwaitTask(api, task.key(), kNever));
+      last_try = false;
+    }
+  }
+}
+
 void AddTaskCommands(std::vector<Command>& commands) {
   commands.push_back(
       Scoped("task run", "Schedule tasks and wait for them. TYPE is one task type, such as MergeRollupTask.", Run,

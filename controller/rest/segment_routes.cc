@@ -131,14 +131,44 @@ Json ReadSettingsOf(const TableConfig& config) {
           {"tableIndexConfig", {{"nullHandlingEnabled", config.null_handling}}}};
 }
 
+// Such as an upsert table's keys, which those settings do not show.
+std::vector<std::string> ColumnsWithUnusedDefault(const TableDefinition& table) {
+  std::vector<std::string> names;
+  for (const FieldSpec& field : table.schema.fields) {
+    if (field.default_null_value && !table.FillValue(field)) names.push_back(field.name);
+  }
+  return names;
+}
+
+Json SnapshotEntry(const Leader& leader, const TableState& table, const Segment& segment, bool with_hidden_rows) {
+  const std::optional<TimeRange>& time = segment.time;
+  const int64_t live = StandingOf(segment, table.keys).live;
+  Json entry;
+  entry["name"] = segment.name;
+  entry["uri"] = UriOf(leader, table, segment);
+  entry["file"] = segment.file;
+  entry["rows"] = segment.rows;
+  entry["liveRows"] = live;
+  if (with_hidden_rows && live < segment.rows) entry["hiddenRows"] = HiddenPositions(segment, table.keys).ToText();
+  entry["bytes"] = segment.bytes;
+  entry["checksum"] = std::to_string(segment.checksum);
+  entry["startTimeMs"] = time ? Json(EpochMs(time->start)) : Json();
+  entry["endTimeMs"] = time ? Json(EpochMs(time->end)) : Json();
+  entry["partition"] = OrNull(segment.partition);
+  entry["mergeLevel"] = OrNull(segment.merge_level);
+  return entry;
+}
+
 Result<Json> GetSnapshot(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
+  TAMP_ASSIGN(const bool with_hidden_rows, request.QueryFlag("hiddenRows", false));
   const DeepStore& store = *leader.term.stores.deep;
   Json reply{{"version", table->version},
              {"location", store.Uri(table->root)},
              {"deepStore", store.Uri("")},
              {"root", table->root},
-             {"tableConfig", ReadSettingsOf(table->config())}};
+             {"tableConfig", ReadSettingsOf(table->config())},
+             {"unfilledColumns", ColumnsWithUnusedDefault(*table->definition)}};
   TAMP_ASSIGN(reply["schema"], ParseJson(table->definition->schema.document));
 
   std::multimap<std::optional<Instant>, const Segment*> oldest_first;
@@ -147,18 +177,7 @@ Result<Json> GetSnapshot(Leader& leader, const Request& request) {
   }
   Json& segments = reply["segments"] = Json::array();
   for (const auto& [start, segment] : oldest_first) {
-    const std::optional<TimeRange>& time = segment->time;
-    Json& entry = segments.emplace_back();
-    entry["name"] = segment->name;
-    entry["uri"] = UriOf(leader, *table, *segment);
-    entry["file"] = segment->file;
-    entry["rows"] = entry["liveRows"] = segment->rows;
-    entry["bytes"] = segment->bytes;
-    entry["checksum"] = std::to_string(segment->checksum);
-    entry["startTimeMs"] = time ? Json(EpochMs(time->start)) : Json();
-    entry["endTimeMs"] = time ? Json(EpochMs(time->end)) : Json();
-    entry["partition"] = OrNull(segment->partition);
-    entry["mergeLevel"] = OrNull(segment->merge_level);
+    segments.push_back(SnapshotEntry(leader, *table, *segment, with_hidden_rows));
   }
   return reply;
 }
