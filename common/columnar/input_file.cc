@@ -5,6 +5,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <set>
 
@@ -130,6 +131,26 @@ BadValue OutOfRange(const arrow::Array& column, int64_t row, Instant time, const
                            Quoted(ValueText(column, row, scratch)), FormatIso(time), format)};
 }
 
+// The values with which a row of an upsert or dedup table has no key, or no place in the order of its key's rows.
+BadValues UnfitForKeyIndex(const arrow::Array& column, bool in_file, const FieldSpec& field,
+                           const TableDefinition& table) {
+  BadValues bad;
+  if (table.config.indexes_keys() && table.IsKey(field.name) && column.null_count() > 0) {
+    const char* problem = in_file ? "the primary key is missing" : "the file lacks it, and it is in the primary key";
+    for (int64_t row = 0; row < column.length(); ++row) {
+      if (column.IsNull(row)) bad.push_back({row, problem});
+    }
+  }
+  const bool real = field.type == DataType::kFloat || field.type == DataType::kDouble;
+  if (!real || !table.config.upsert || !table.config.upsert->Compares(field.name)) return bad;
+  for (int64_t row = 0; row < column.length(); ++row) {
+    const double value = field.type == DataType::kFloat ? column.data()->GetValues<float>(1)[row]
+                                                        : column.data()->GetValues<double>(1)[row];
+    if (column.IsValid(row) && std::isnan(value)) bad.push_back({row, "NaN cannot be a comparison value"});
+  }
+  return bad;
+}
+
 class Reader final : public InputReader {
  public:
   Reader(std::unique_ptr<RawSource> source, InputFile input, DefinitionPtr table)
@@ -192,6 +213,7 @@ class Reader final : public InputReader {
       BadValues bad;
       TAMP_ASSIGN(columns.emplace_back(), ConformColumn(raw, i, bad).In("column " + Quoted(specs[i].name)));
       bad_rows.Add(bad, &specs[i]);
+      bad_rows.Add(UnfitForKeyIndex(*columns.back(), raw.columns[i] != nullptr, specs[i], *table_), &specs[i]);
       fields.push_back(arrow::field(specs[i].name, columns.back()->type()));
     }
     if (const FieldSpec* time = table_->time_field())

@@ -247,6 +247,12 @@ void AppendText(const arrow::Array& texts, int64_t row, std::string& key) {
 
 }  // namespace
 
+int CompareStrings(std::string_view a, std::string_view b) {
+  const auto [in_a, in_b] = std::ranges::mismatch(a, b);
+  if (in_a == a.end() || in_b == b.end()) return int{in_a != a.end()} - int{in_b != b.end()};
+  return OrderedByte(*in_a, true) - OrderedByte(*in_b, true);
+}
+
 Result<Ranking> RankRows(std::span<const ArrayPtr> columns, size_t rows) {
   if (rows > std::numeric_limits<int32_t>::max()) return TooLarge("{} values are too many to sort at once", rows);
   KeyPacker keys(rows);

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "common/columnar/batch.h"
 #include "common/columnar/code_ranking.h"
@@ -22,6 +23,9 @@ inline uint64_t OrderedCode(double value) {
   const auto bits = std::bit_cast<uint64_t>(value);
   return bits >> 63 != 0 ? ~bits : bits | uint64_t{1} << 63;
 }
+
+// Negative, zero or positive, for two UTF-8 strings.
+int CompareStrings(std::string_view a, std::string_view b);
 
 // Groups and orders `rows` rows by these columns, the first being the most significant.
 Result<Ranking> RankRows(std::span<const ArrayPtr> columns, size_t rows);
