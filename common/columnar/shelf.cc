@@ -8,18 +8,14 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <system_error>
 
 #include "common/base/text.h"
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/raw_vector.h"
+#include "common/columnar/scratch_file.h"
 
 namespace tamp {
 namespace {
@@ -64,58 +60,10 @@ arrow::Result<BatchPtr> Deserialize(const std::shared_ptr<arrow::Buffer>& bytes)
 
 }  // namespace
 
-class Shelf::File {
- public:
-  explicit File(std::string folder) : folder_(std::move(folder)) {}
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  Status Create() {
-    std::string path = folder_ + "/.spill-XXXXXX";
-    fd_ = mkostemp(path.data(), O_CLOEXEC);
-    if (fd_ < 0) return LastError("create");
-    unlink(path.c_str());
-    return {};
-  }
-
-  Status Write(int64_t offset, std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t count = TEMP_FAILURE_RETRY(pwrite(fd_, bytes.data(), bytes.size(), offset));
-      if (count < 0) return LastError("write");
-      offset += count;
-      bytes.remove_prefix(count);
-    }
-    return {};
-  }
-
-  Status Read(int64_t offset, std::span<char> into) const {
-    while (!into.empty()) {
-      const ssize_t count = TEMP_FAILURE_RETRY(pread(fd_, into.data(), into.size(), offset));
-      if (count < 0) return LastError("read");
-      if (count == 0) return IoError("a scratch file in {} ends early", Printable(folder_));
-      offset += count;
-      into = into.subspan(count);
-    }
-    return {};
-  }
-
- private:
-  Status LastError(std::string_view action) const {
-    const std::string cause = std::generic_category().message(errno);
-    return IoError("cannot {} a scratch file in {}: {}", action, Printable(folder_), cause);
-  }
-
-  std::string folder_;
-  int fd_ = -1;
-};
-
 // Either a batch and the memory reserved for it, or a stretch of a file.
 struct ShelvedRows::Place {
   Place(Shelf& shelf, BatchPtr batch, int64_t bytes) : shelf(&shelf), batch(std::move(batch)), bytes(bytes) {}
-  Place(std::shared_ptr<Shelf::File> file, int64_t offset, int64_t bytes)
+  Place(std::shared_ptr<ScratchFile> file, int64_t offset, int64_t bytes)
       : file(std::move(file)), offset(offset), bytes(bytes) {}
   Place(const Place&) = delete;
   Place& operator=(const Place&) = delete;
@@ -125,7 +73,7 @@ struct ShelvedRows::Place {
 
   Shelf* shelf = nullptr;
   BatchPtr batch;
-  std::shared_ptr<Shelf::File> file;
+  std::shared_ptr<ScratchFile> file;
   int64_t offset = 0;
   int64_t bytes;
 };
@@ -186,9 +134,7 @@ Result<ShelvedRows> Shelf::Spill(const arrow::RecordBatch& batch) {
   constexpr int64_t kLeastFileBytes = int64_t{64} << 20;
   std::unique_lock lock(mutex_);
   if (!file_ || file_bytes_ >= std::max(kLeastFileBytes, spilled_bytes_ / 8)) {
-    auto file = std::make_shared<File>(scratch_dir_);
-    TAMP_TRY(file->Create());
-    file_ = std::move(file);
+    TAMP_ASSIGN(file_, ScratchFile::Create(scratch_dir_));
     file_bytes_ = 0;
   }
   ShelvedRows spilled;

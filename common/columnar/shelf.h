@@ -12,6 +12,8 @@
 
 namespace tamp {
 
+class ScratchFile;
+
 // Rows that were put on a shelf. Their room is given back when the last copy or slice of this goes.
 class ShelvedRows {
  public:
@@ -51,7 +53,6 @@ class Shelf {
 
  private:
   friend class ShelvedRows;
-  class File;
 
   bool Reserve(int64_t bytes, Stay stay);
 
@@ -61,7 +62,7 @@ class Shelf {
   std::atomic<int64_t> spilled_bytes_ = 0;
 
   std::mutex mutex_;
-  std::shared_ptr<File> file_;  // The one that is being filled.
+  std::shared_ptr<ScratchFile> file_;  // The one that is being filled.
   int64_t file_bytes_ = 0;
 };
 
