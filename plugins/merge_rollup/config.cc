@@ -190,6 +190,23 @@ Result<std::set<std::string>> LevelNames(const StringMap& task_config) {
 
 }  // namespace
 
+Status CheckMergeable(const TableDefinition& table) {
+  if (table.config.upsert) {
+    return Invalid("{} cannot run on an upsert table: use UpsertCompactMergeTask", kTaskType);
+  }
+  return table.config.dedup ? Invalid("{} cannot run on a dedup table", kTaskType) : Status();
+}
+
+bool MayChangeKeys(const TableDefinition& table, const MergeSettings& settings) {
+  const auto may_change = [&](const std::string& column) {
+    return (settings.round_to && column == table.config.time_column) ||
+           std::ranges::count(settings.erased_columns, column) > 0 ||
+           (settings.type == MergeType::kRollup && table.schema.Find(column)->kind == FieldKind::kMetric);
+  };
+  return table.keyed() && (std::ranges::any_of(table.schema.primary_key, may_change) ||
+                           std::ranges::any_of(table.config.partition_columns, may_change, &PartitionColumn::column));
+}
+
 Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const StringMap& task_config) {
   const std::string mode = Lookup(task_config, "mode").value_or("");
   if (!mode.empty() && !EqualsIgnoreCase(mode, "processAll") && !EqualsIgnoreCase(mode, "processFromWatermark")) {

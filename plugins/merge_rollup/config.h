@@ -37,6 +37,12 @@ struct Level {
   int64_t max_parallel_buckets = 1;
 };
 
+// Refuses an upsert or a dedup table, whose rows have to keep their ids.
+Status CheckMergeable(const TableDefinition& table);
+
+// Whether the merge may give a row another key or another partition.
+bool MayChangeKeys(const TableDefinition& table, const MergeSettings& settings);
+
 // The levels of a task block, from the shortest bucket to the longest. An error names the key.
 Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const StringMap& task_config);
 

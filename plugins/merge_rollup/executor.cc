@@ -7,6 +7,7 @@
 namespace tamp::merge_rollup {
 
 Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) {
+  TAMP_TRY(CheckMergeable(*order.definition));
   TAMP_ASSIGN(MergeSettings settings, FromSubtaskConfigs(*order.definition, order.configs));
   const MergeJob job{.table = order.definition,
                      .settings = std::move(settings),
@@ -19,7 +20,8 @@ Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context
   Proposal proposal{
       .added = std::move(merged.segments),
       .rows = merged.rows,
-      .changes_rows = job.settings.type != MergeType::kConcat || merged.changed_values || inputs.altered_rows()};
+      .changes_rows = job.settings.type != MergeType::kConcat || merged.changed_values || inputs.altered_rows(),
+      .changes_keys = MayChangeKeys(*job.table, job.settings)};
   for (const Segment& input : order.inputs) proposal.removed.push_back(input.name);
   return proposal;
 }

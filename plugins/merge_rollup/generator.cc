@@ -226,6 +226,9 @@ Plan NothingToDo(const TableState& table, const std::string& why) {
 }  // namespace
 
 Result<Plan> Generate(const PlanInput& input) {
+  if (const Status mergeable = CheckMergeable(*input.table.definition); !mergeable.ok()) {
+    return NothingToDo(input.table, mergeable.message());
+  }
   if (input.table.config().refresh) return NothingToDo(input.table, "REFRESH tables are not merged");
   TAMP_ASSIGN(const std::vector<Level> levels, ParseLevels(*input.table.definition, input.task_config));
   if (levels.empty()) return NothingToDo(input.table, "the task has no level: set one, such as 1day.bucketTimePeriod");

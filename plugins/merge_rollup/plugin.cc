@@ -12,6 +12,7 @@ class MergeRollupPlugin final : public TaskPlugin {
   std::string_view type() const override { return kTaskType; }
 
   Status Validate(const TableDefinition& table, const StringMap& task_config) const override {
+    TAMP_TRY(CheckMergeable(table));
     return ParseLevels(table, task_config).status();
   }
 
