@@ -5,6 +5,7 @@
 #include "common/base/cron.h"
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
+#include "common/model/key_ledger.h"
 #include "controller/retention_plan.h"
 #include "controller/scheduler.h"
 
@@ -64,6 +65,7 @@ Status Admin::PutSchema(const Schema& schema, bool force) {
     TAMP_ASSIGN(DefinitionPtr next, DefineTable(schema, table->config()).In(context));
     if (CheckTasks(*table->definition).ok()) TAMP_TRY(CheckTasks(*next).In(context));
     TAMP_TRY(CheckTimeColumnKept(*table, *next).In(context));
+    TAMP_TRY(CheckKeysKept(*table, *next).In(context));
     definitions[table->root] = std::move(next);
   }
 
@@ -117,7 +119,10 @@ Status Admin::CheckTasks(const TableDefinition& table) const {
 // times that the rows no longer have.
 Status Admin::CheckTimeColumnKept(const TableState& table, const TableDefinition& next) const {
   const FieldSpec* before = table.definition->time_field();
-  if (before == nullptr || (table.segments.empty() && queue_.Unfinished(table.root).empty())) return {};
+  const bool empty = table.segments.empty() && std::ranges::all_of(table.replacements, [](const auto& entry) {
+                       return entry.second.segments.empty();
+                     });
+  if (before == nullptr || (empty && queue_.Unfinished(table.root).empty())) return {};
   const FieldSpec* after = next.time_field();
   if (after != nullptr && after->name == before->name && FormatOf(*after) == FormatOf(*before)) return {};
   return Invalid("timeColumnName {} and its format cannot change while the table has rows", Quoted(before->name));
@@ -128,6 +133,11 @@ Status Admin::UpdateTable(DefinitionPtr definition, bool force) {
   TAMP_ASSIGN(const TableState* table, tables_.ResolveOne(config.name));
   if (config.document == table->config().document && config.variables == table->config().variables) return {};
   TAMP_TRY(CheckTimeColumnKept(*table, *definition));
+  TAMP_TRY(CheckKeysKept(*table, *definition));
+  if (const auto setting = ChangedKeySetting(table->config(), config); setting && !force) {
+    return Invalid("{} changes only with force=true, and rows that are loaded already stay as they were decided",
+                   *setting);
+  }
   const RetentionLoss loss = LossUnder(*table, term_.config, config, term_.config, term_.Now());
   if (!force && loss.large()) return Conflict("this retention {}; pass force=true to accept that", Describe(loss));
   DropOutdatedSubtasks(*table, config);
@@ -148,7 +158,8 @@ Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::op
                            bool ignore_running) {
   for (const TableState* table : tables) {
     for (const Subtask* subtask : queue_.Unfinished(table->root)) {
-      if (subtask->state != SubtaskState::kRunning || ignore_running) continue;
+      if (subtask->state != SubtaskState::kRunning || ignore_running || subtask->task.triggered_by == kDueTrigger)
+        continue;
       return Invalid("{} is running on {}: wait for it, or pass ignoreActiveTasks=true", subtask->name, table->name());
     }
   }
@@ -175,13 +186,16 @@ Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> n
     if (!table.segments.contains(name)) return NotFound("table {} has no segment {}", table.name(), Quoted(name));
   }
   if (names.empty()) return {};
+  Commit commit{.operation = Operation::kDelete,
+                .author = kAuthor,
+                .removed = names,
+                .keep_removed_for = keep_files_for,
+                .changes_rows = true,
+                .keys = SignalsOfRemoval(table, names)};
+  TAMP_TRY(CheckCommit(table, commit));
   LogInfo("deleting {} segment(s) of {}", names.size(), table.name());
   queue_.DropClaimants(table.root, names, "was deleted");
-  TAMP_TRY(tables_.Append(table.root, {.operation = Operation::kDelete,
-                                       .author = kAuthor,
-                                       .removed = std::move(names),
-                                       .keep_removed_for = keep_files_for,
-                                       .changes_rows = true}));
+  TAMP_TRY(tables_.Append(table.root, std::move(commit)));
   retention_.Sweep(table.root);
   return {};
 }

@@ -1,6 +1,10 @@
 #include "controller/committer.h"
 
+#include <algorithm>
 #include <set>
+
+#include "common/model/replacement.h"
+#include "controller/work_order.h"
 
 namespace tamp::controller {
 namespace {
@@ -31,34 +35,148 @@ Result<int64_t> RowsAdded(const Subtask& subtask, const Proposal& proposal) {
   return rows;
 }
 
-}  // namespace
-
-Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const Proposal& proposal, Instant now) {
+Status CheckRowAccount(const TableState& table, const Subtask& subtask, const Proposal& proposal) {
   TAMP_ASSIGN(const int64_t removed, RowsRemoved(table, subtask, proposal));
   TAMP_ASSIGN(const int64_t added, RowsAdded(subtask, proposal));
-  const bool is_load = subtask.spec.segments.empty();
   const RowAccount& rows = proposal.rows;
-  if (!is_load && rows.read != removed) {
+  if (!subtask.is_load() && rows.read != removed) {
     return Internal("the inputs hold {} rows, but the minion read {}", removed, rows.read);
   }
   if (rows.combined < 0 || rows.dropped < 0 || rows.read != added + rows.combined + rows.dropped) {
     return Internal("the minion read {} rows, but wrote {}, combined {} and dropped {}", rows.read, added,
                     rows.combined, rows.dropped);
   }
+  return {};
+}
 
-  Commit commit;
-  commit.operation = is_load ? Operation::kLoad : Operation::kRewrite;
-  commit.author = subtask.name;
-  commit.added = proposal.added;
-  commit.removed = proposal.removed;
-  commit.changes_rows = proposal.changes_rows || added != removed;
-  commit.task_type = subtask.task.type;
-  commit.plugin_state = subtask.spec.plugin_state;
+Status NameSegments(const TableState& table, const NamedUpload& upload, Commit& commit) {
+  TAMP_TRY(CheckNamedUpload(table, upload));
+  commit.set = upload.replacement;
+  commit.uploaded_as = upload.name;
+  commit.removed = SegmentsNamed(FindSet(table, commit.set).value_or(CurrentSet(table)).segments, upload.name);
+  for (Segment& segment : commit.added) {
+    segment.uploaded_as = segment.name = upload.name;
+    if (commit.added.size() > 1) segment.name += fmt::format("__{}", segment.partition.value_or(0));
+  }
+  return {};
+}
+
+Status MakeLoad(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
+  commit.operation = Operation::kLoad;
   commit.idempotency_key = subtask.idempotency_key;
   commit.source_checksum = subtask.source_checksum;
-  for (Segment& segment : commit.added) segment.created = now;
-  if (is_load) AssignRowIds(table, commit);
+  commit.attempt_id = subtask.attempt_id;
+  commit.minion = subtask.minion_name;
+  commit.keys = proposal.keys;
+  if (subtask.named) TAMP_TRY(NameSegments(table, *subtask.named, commit));
+  AssignRowIds(table, commit);
+  commit.changes_rows = commit.set.empty();
+  return {};
+}
+
+// Holds the keys that the minion counted in its output against those of the version that it read.
+Status VerifyKeys(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
+  const bool indexed = table.config().indexes_keys();
+  const bool comparable = indexed || (!proposal.changes_keys && table.keys.epoch <= subtask.table_version);
+  if (!table.definition->keyed() || proposal.removed.empty()) return {};
+  if (!comparable) {
+    commit.loses_key_count = true;
+    return {};
+  }
+  const std::optional<int64_t> expected = indexed ? subtask.input_keys : proposal.input_keys;
+  if (!expected || !proposal.output_keys) return Internal("the minion did not recount the keys");
+  if (*expected == *proposal.output_keys) return {};
+  return Internal("the inputs hold {} keys, but the minion counted {} in its output", *expected, *proposal.output_keys);
+}
+
+Status MakeRewrite(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
+  commit.operation = Operation::kRewrite;
+  commit.removed = proposal.removed;
+  // In an indexed table `Apply` sees to it that no live row is dropped.
+  const bool lost_rows = proposal.rows.combined + proposal.rows.dropped > 0 && !table.config().indexes_keys();
+  commit.changes_rows = proposal.changes_rows || lost_rows;
+  return VerifyKeys(table, subtask, proposal, commit);
+}
+
+// Signals that have been applied since the count began still hold, so only the drift is added to them. A count that
+// had none to go by is good only if nothing has changed.
+Status MakeRecount(const TableState& table, const Subtask& subtask, const KeyTally& tally, Instant now,
+                   Commit& commit) {
+  const std::optional<SetView> set = FindSet(table, subtask.spec.reads_set);
+  if (!set) return Conflict("the segments that it counted are no longer kept");
+  const bool unchanged = set->keys.changed_at <= subtask.table_version;
+  const bool follows = table.config().indexes_keys() && set->keys.counted && set->keys.epoch <= subtask.table_version;
+  if (!unchanged && !follows) return Conflict("the table changed while its keys were being counted");
+
+  Recount recount{.audit = {.version = subtask.table_version, .time = now, .split_keys = tally.split_keys}};
+  if (!unchanged) {
+    for (const auto& [id, partition] : set->keys.partitions) recount.counts[id] = partition.count;
+  }
+  for (const auto& [id, found] : tally.partitions) {
+    const int64_t drift = found.recorded == kUntracked ? 0 : found.counted - found.recorded;
+    recount.audit.drift += std::abs(drift);
+    recount.counts[id] = unchanged ? found.counted : recount.counts[id] + drift;
+    if (recount.counts[id] < 0) return Conflict("the table changed while its keys were being counted");
+  }
+  commit.set = subtask.spec.reads_set;
+  commit.recount = std::move(recount);
+  return {};
+}
+
+}  // namespace
+
+Status CheckNamedUpload(const TableState& table, const NamedUpload& upload) {
+  TAMP_TRY(CheckUploadName(upload.name));
+  TAMP_TRY(CheckLoadTarget(table, upload.replacement, upload.name));
+  const SegmentMap& set = FindSet(table, upload.replacement).value_or(CurrentSet(table)).segments;
+  const std::vector<std::string> earlier = SegmentsNamed(set, upload.name);
+  if (upload.if_match && (earlier.size() != 1 || set.at(earlier.front()).checksum != *upload.if_match)) {
+    return Conflict("If-Match: the table has no one segment {} with the crc {}", upload.name, *upload.if_match);
+  }
+  if (earlier.empty()) return {};
+  if (!upload.allow_refresh) return Conflict("segment {} exists, and allowRefresh is false", upload.name);
+  if (table.config().indexes_keys()) {
+    return Conflict(
+        "segment {} exists, and cannot be replaced in an upsert or dedup table, where its rows have been weighed "
+        "against others: upload the new rows under another name",
+        upload.name);
+  }
+  for (const std::string& name : earlier) {
+    const std::string id = upload.replacement.empty() ? ReplacementOf(table, name) : "";
+    if (!id.empty()) return Conflict("segment {} is being replaced, by lineage entry {}", name, id);
+  }
+  return {};
+}
+
+bool IsStale(const TableState& table, const Subtask& subtask, const Proposal& proposal) {
+  if (!subtask.is_load() || (!table.config().indexes_keys() && proposal.keys.empty())) return false;
+  const std::optional<SetView> set = FindSet(table, SetOf(subtask));
+  if (!set) return false;
+  return set->keys.epoch > subtask.table_version || std::ranges::any_of(proposal.keys, [&](const auto& entry) {
+           return set->keys.Of(entry.first).epoch > subtask.table_version;
+         });
+}
+
+Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const Proposal& proposal, Instant now) {
+  Commit commit{.author = subtask.name, .task_type = subtask.task.type, .plugin_state = subtask.spec.plugin_state};
+  if (!subtask.spec.reads_set.empty()) {
+    if (!proposal.added.empty() || !proposal.removed.empty())
+      return Internal("a subtask with no inputs changes segments");
+    if (proposal.tally) TAMP_TRY(MakeRecount(table, subtask, *proposal.tally, now, commit));
+    return commit;
+  }
+  TAMP_TRY(CheckRowAccount(table, subtask, proposal));
+  commit.added = proposal.added;
+  for (Segment& segment : commit.added) {
+    if (subtask.is_load() || segment.created == Instant()) segment.created = now;
+  }
+  TAMP_TRY((subtask.is_load() ? MakeLoad : MakeRewrite)(table, subtask, proposal, commit));
   return commit;
+}
+
+bool IsEmpty(const Commit& commit) {
+  return commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty() && commit.keys.empty() &&
+         commit.set.empty();
 }
 
 }  // namespace tamp::controller

@@ -4,8 +4,17 @@
 
 namespace tamp::controller {
 
+// Whether an upload may take its name now. It does not look at what the file holds.
+Status CheckNamedUpload(const TableState& table, const NamedUpload& upload);
+
+// Whether a load went by keys or rules that have changed since. It has to run again, through no fault of its own.
+bool IsStale(const TableState& table, const Subtask& subtask, const Proposal& proposal);
+
 // Verifies a subtask's proposal against the table, and turns it into a commit.
-// Conflict means that an input has left the table. Any other error means that the proposal does not add up.
+// Conflict means that the table no longer has a use for it. Any other error means that the proposal does not add up.
 Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const Proposal& proposal, Instant now);
+
+// Whether a subtask's commit would change nothing.
+bool IsEmpty(const Commit& commit);
 
 }  // namespace tamp::controller

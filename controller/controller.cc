@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
+#include "controller/follower.h"
 #include "controller/leader.h"
 
 namespace tamp::controller {
@@ -59,6 +60,7 @@ Result<Controller::Standing> Controller::Campaign(const Stores& stores, const Le
 
 void Controller::OnSession(std::shared_ptr<Metastore> session) {
   leader_.reset();
+  follower_.reset();
   election_.reset();
   other_leader_url_.reset();
   if (!session) return;
@@ -85,8 +87,10 @@ void Controller::OnStanding(const Stores& stores, Standing standing) {
     LogInfo("standing by; the leader is {}", standing.other_leader_url.value_or(""));
     // With our own address it is this controller's previous run, whose session has yet to expire.
     if (standing.other_leader_url != environment_.url) other_leader_url_ = std::move(standing.other_leader_url);
+    if (!follower_) follower_ = std::make_unique<Follower>(environment_.loop, stores);
     return;
   }
+  follower_.reset();
   LogInfo("leading in epoch {}, with {} table(s)", standing.fence.epoch, standing.won->tables.size());
   const Leader::Parts parts{environment_.loop, stores, environment_.plugins, environment_.metrics,
                             environment_.ids.Fork()};

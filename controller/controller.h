@@ -14,6 +14,7 @@
 
 namespace tamp::controller {
 
+class Follower;
 class Leader;
 
 // All that a controller takes from the world.
@@ -37,7 +38,8 @@ class Controller {
 
   // Null unless this controller leads and has loaded the cluster.
   Leader* leader() { return leader_.get(); }
-  // Set while another controller leads.
+  // These two are set while another controller leads.
+  const Follower* follower() const { return follower_.get(); }
   const std::optional<std::string>& other_leader_url() const { return other_leader_url_; }
 
  private:
@@ -54,6 +56,7 @@ class Controller {
   std::string last_error_;
   std::optional<std::string> other_leader_url_;
   std::unique_ptr<Watcher<Standing>> election_;
+  std::unique_ptr<Follower> follower_;
   std::unique_ptr<Leader> leader_;
   std::unique_ptr<SessionKeeper> sessions_;
 };

@@ -5,11 +5,16 @@
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "controller/committer.h"
+#include "controller/work_order.h"
 
 namespace tamp::controller {
 namespace {
 
 constexpr Metric kFailedAttempts{"tamp_attempts_failed_total", "Attempts that failed, timed out or lost their minion."};
+constexpr Metric kStaleLoads{"tamp_loads_repeated_total", "Loads that ran again because keys changed under them."};
+
+// How long a load waits for the minion whose key index is warm, before another has to read the table's keys.
+constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
 
 // 1 s after the first attempt, doubling up to about a minute.
 Millis BackOff(int attempts) { return std::chrono::seconds(1 << std::clamp(attempts - 1, 0, 6)); }
@@ -115,12 +120,14 @@ void Dispatcher::OnReport(const ReceivedReport& received) {
 }
 
 void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transaction together) {
+  const TableState* table = tables_.FindByRoot(subtask.table_root);
+  if (table != nullptr && IsStale(*table, subtask, proposal)) return Repeat(subtask, proposal, std::move(together));
+  tamp::Commit commit;
   const Status staged = [&]() -> Status {
-    const TableState* table = tables_.FindByRoot(subtask.table_root);
     if (table == nullptr) return Conflict("the table was deleted");
-    TAMP_ASSIGN(tamp::Commit commit, CommitFor(*table, subtask, proposal, term_.Now()));
-    if (commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty()) return {};
-    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.table_root, std::move(commit)));
+    TAMP_ASSIGN(commit, CommitFor(*table, subtask, proposal, term_.Now()));
+    if (IsEmpty(commit)) return {};
+    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.table_root, commit));
     std::ranges::move(ops, std::back_inserter(together));
     return {};
   }();
@@ -132,7 +139,23 @@ void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transa
     LogInfo("{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(), subtask.table_name,
             proposal.added.size());
   }
-  queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal}, std::move(together));
+  if (commit.recount) {
+    for (const std::string& warning : proposal.warnings) LogWarning("{}: {}", subtask.table_name, warning);
+  }
+  queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal, &commit}, std::move(together));
+  // An upload under a name that is in use removes segments without having claimed them.
+  if (subtask.is_load() && commit.set.empty() && !commit.removed.empty()) {
+    queue_.DropClaimants(subtask.table_root, commit.removed, "was uploaded again");
+  }
+}
+
+void Dispatcher::Repeat(const Subtask& subtask, const Proposal& proposal, Transaction together) {
+  term_.metrics.Count(kStaleLoads, {{"table", subtask.table_name}});
+  queue_.Requeue(subtask.id, std::move(together));
+  for (const Segment& segment : proposal.added) {
+    if (segment.file.find(subtask.attempt_id) == std::string::npos) continue;
+    term_.DeleteWhenDurable(layout::Child(subtask.table_root, segment.file));
+  }
 }
 
 void Dispatcher::FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state,
@@ -158,8 +181,9 @@ void Dispatcher::RemoveLostMinions(const std::set<std::string>& live) {
   }
 }
 
-void Dispatcher::TimeOutAttempts() {
+void Dispatcher::Tick() {
   const Instant now = term_.Now();
+  if (!queue_.lanes().empty()) Wake();
   for (const auto& [attempt, subtask] : std::map(queue_.running_by_attempt())) {
     if (now - subtask->started.value_or(now) <= subtask->task.timeout) continue;
     FailAttempt(*subtask, Internal("it ran for longer than {} ms", subtask->task.timeout.count()),
@@ -180,15 +204,31 @@ void Dispatcher::Dispatch() {
     auto lane = lanes.upper_bound(last_lane_);
     if (lane == lanes.end()) lane = lanes.begin();
     last_lane_ = lane->first;
-    const std::string* session = ChooseMinion(last_lane_.minion_tag, running);
+    const Subtask& next = *queue_.Find(*lane->second.begin());
+    const std::string* session = Place(next, running);
     if (session == nullptr) {
       ++passed;
       continue;
     }
     passed = 0;
-    ++running[*session];
-    Assign(*queue_.Find(*lane->second.begin()), *session);
+    if (Assign(next, *session)) ++running[*session];
   }
+}
+
+// Null if it has to wait.
+const std::string* Dispatcher::Place(const Subtask& subtask, const std::map<std::string, int>& running) const {
+  const std::string* any = ChooseMinion(subtask.task.minion_tag, running);
+  const TableState* table = tables_.FindByRoot(subtask.table_root);
+  if (any == nullptr || table == nullptr || !LoadsKeys(*table, subtask)) return any;
+  for (const auto& [attempt, other] : queue_.running_by_attempt()) {
+    if (other->table_root == table->root && other->is_load()) return nullptr;
+  }
+  const std::string& loader = FindSet(*table, SetOf(subtask)).value_or(CurrentSet(*table)).keys.loader;
+  const auto warm = std::ranges::find(minions_, loader, [](const auto& entry) { return entry.second.name; });
+  // After a failure the warm minion may be the trouble.
+  if (warm == minions_.end() || subtask.attempts > 0) return any;
+  if (running.at(warm->first) < warm->second.slots) return &warm->first;
+  return term_.Now() - subtask.task.created < kWarmMinionWait ? nullptr : any;
 }
 
 // The one with the most free slots and, among equals, the one that has waited longest.
@@ -205,25 +245,18 @@ const std::string* Dispatcher::ChooseMinion(const std::string& tag, const std::m
   return best;
 }
 
-void Dispatcher::Assign(const Subtask& subtask, const std::string& session) {
+// False if the subtask was dropped instead.
+bool Dispatcher::Assign(const Subtask& subtask, const std::string& session) {
   const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (table == nullptr) return queue_.Finish(subtask.id, {SubtaskState::kDropped, Conflict("the table was deleted")});
-  WorkOrder order{.task_type = subtask.task.type,
-                  .subtask = subtask.name,
-                  .attempt_id = term_.ids.ShortId(),
-                  .table_root = table->root,
-                  .definition = table->definition,
-                  .configs = subtask.spec.configs};
-  for (const std::string& name : subtask.spec.segments) {
-    const auto input = table->segments.find(name);
-    if (input == table->segments.end()) {
-      return queue_.Finish(subtask.id,
-                           {SubtaskState::kDropped, Conflict("its input {} is no longer in the table", name)});
-    }
-    order.inputs.push_back(input->second);
+  const Result<WorkOrder> order =
+      table == nullptr ? Conflict("the table was deleted") : OrderFor(*table, subtask, term_.ids.ShortId());
+  if (table == nullptr || !order.ok()) {
+    queue_.Finish(subtask.id, {SubtaskState::kDropped, order.status()});
+    return false;
   }
   last_turn_[session] = ++turn_;
-  queue_.Start(subtask.id, session, minions_.at(session).name, order);
+  queue_.Start(subtask.id, session, minions_.at(session).name, *order, table->version);
+  return true;
 }
 
 }  // namespace tamp::controller

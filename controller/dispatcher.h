@@ -20,7 +20,8 @@ class Dispatcher {
   const std::map<std::string, MinionRecord>& minions() const { return minions_; }
   std::map<std::string, int> RunningByMinion() const;
 
-  void TimeOutAttempts();
+  // Ends attempts that have run for too long, and looks again at subtasks that wait for one minion.
+  void Tick();
 
  private:
   struct ReceivedReport {
@@ -41,13 +42,15 @@ class Dispatcher {
   void OnFleet(FleetView view);
   void OnReport(const ReceivedReport& received);
   void Commit(const Subtask& subtask, const Proposal& proposal, Transaction together);
+  void Repeat(const Subtask& subtask, const Proposal& proposal, Transaction together);
   void FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state, Transaction together = {});
   void RemoveLostMinions(const std::set<std::string>& live);
 
   void Wake();
   void Dispatch();
+  const std::string* Place(const Subtask& subtask, const std::map<std::string, int>& running) const;
   const std::string* ChooseMinion(const std::string& tag, const std::map<std::string, int>& running) const;
-  void Assign(const Subtask& subtask, const std::string& session);
+  bool Assign(const Subtask& subtask, const std::string& session);
 
   Term& term_;
   Tables& tables_;

@@ -28,7 +28,7 @@ void Leader::ScheduleTick() {
 void Leader::Tick() {
   const Result<Settings> stored = ReadSettings(term.config);
   const Settings settings = stored.ok() ? *stored : Settings();
-  dispatcher.TimeOutAttempts();
+  dispatcher.Tick();
   uploads.Tick(!dispatcher.minions().empty());
   retention.Tick(settings);
   scheduler.Tick(settings);

@@ -2,7 +2,9 @@
 
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
+#include "common/model/key_ledger.h"
 #include "controller/retention_plan.h"
+#include "controller/work_order.h"
 
 namespace tamp::controller {
 namespace {
@@ -52,17 +54,32 @@ void RetentionManager::Expire(const TableState& table, const ClusterConfig& clus
   LogInfo("retention removes {} segment(s) of {}", expiry.segments.size(), table.name());
   term_.metrics.Count(kExpired, {{"table", table.name()}}, static_cast<double>(expiry.segments.size()));
   queue_.DropClaimants(table.root, expiry.segments, "passed retention");
-  LogIfFailed(tables_.Append(
-      table.root,
-      {.operation = Operation::kExpire, .author = kAuthor, .removed = expiry.segments, .changes_rows = true}));
+  LogIfFailed(tables_.Append(table.root, {.operation = Operation::kExpire,
+                                          .author = kAuthor,
+                                          .removed = expiry.segments,
+                                          .changes_rows = true,
+                                          .keys = SignalsOfRemoval(table, expiry.segments)}));
+}
+
+// Such a subtask claims nothing, so segments can leave the table under it.
+std::optional<Instant> RetentionManager::OldestReader(const TableState& table) const {
+  std::optional<Instant> oldest;
+  for (const auto& [attempt, subtask] : queue_.running_by_attempt()) {
+    if (subtask->table_root != table.root || !ReadsWholeSet(table, *subtask)) continue;
+    if (!oldest || subtask->started < oldest) oldest = subtask->started;
+  }
+  return oldest;
 }
 
 void RetentionManager::Sweep(const std::string& table_root) {
   const TableState* table = tables_.FindByRoot(table_root);
   if (table == nullptr || sweeping_.contains(table_root)) return;
-  if (std::vector<std::string> due = DueForDeletion(*table, term_.Now()); !due.empty()) {
-    LogIfFailed(tables_.Append(table_root, {.author = kAuthor, .condemned = std::move(due)}));
-  }
+  std::vector<std::string> due = DueForDeletion(*table, term_.Now());
+  const auto still_read = [&, since = OldestReader(*table)](const std::string& name) {
+    return since && table->retired.at(name).removed_at >= *since;
+  };
+  if (std::erase_if(due, still_read) > 0) deferred_.insert(table_root);
+  if (!due.empty()) LogIfFailed(tables_.Append(table_root, {.author = kAuthor, .condemned = std::move(due)}));
   if (table->condemned.empty()) return tables_.EraseIfSpent(table_root);
   sweeping_.insert(table_root);
   term_.journal.WhenDurable([this, table_root, files = table->condemned] { DeleteCondemned(table_root, files); });

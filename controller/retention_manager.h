@@ -23,6 +23,8 @@ class RetentionManager {
 
  private:
   void Expire(const TableState& table, const ClusterConfig& cluster);
+  // When the oldest running subtask that reads a whole set of the table began.
+  std::optional<Instant> OldestReader(const TableState& table) const;
   void DeleteCondemned(const std::string& table_root, const StringMap& files);
 
   Term& term_;
@@ -31,7 +33,7 @@ class RetentionManager {
   Scope scope_;
   Instant started_;
   std::optional<Instant> last_run_;
-  std::set<std::string> deferred_;  // Tables whose expiry waits for a running subtask.
+  std::set<std::string> deferred_;  // Tables whose expiry or sweep waits for a running subtask.
   std::set<std::string> sweeping_;
 };
 

@@ -9,8 +9,13 @@ Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_
   Expiry expiry;
   const std::optional<RetentionPolicy> policy = RetentionPolicyOf(table.config(), cluster);
   if (!policy) return expiry;
+  std::set<std::string_view> being_replaced;
+  for (const auto& [id, replacement] : table.replacements) {
+    if (replacement.state == ReplacementState::kInProgress)
+      being_replaced.insert(replacement.from.begin(), replacement.from.end());
+  }
   for (const auto& [name, segment] : table.segments) {
-    if (!IsPastRetention(segment, *policy, now)) continue;
+    if (!IsPastRetention(segment, *policy, now) || being_replaced.contains(name)) continue;
     if (in_use.contains(name)) {
       expiry.deferred = true;
     } else {
@@ -23,9 +28,9 @@ Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_
 std::vector<std::string> DueForDeletion(const TableState& table, Instant now) {
   std::vector<std::string> due;
   for (const auto& [name, retired] : table.retired) {
-    const Millis keep = retired.keep_for.value_or(retired.removed_by == Operation::kRewrite
-                                                      ? table.config().replaced_segments_retention
-                                                      : table.config().deleted_segments_retention);
+    const bool replaced = retired.removed_by == Operation::kRewrite || retired.removed_by == Operation::kLoad;
+    const Millis keep = retired.keep_for.value_or(replaced ? table.config().replaced_segments_retention
+                                                           : table.config().deleted_segments_retention);
     if (keep <= Millis(0) || now - retired.removed_at > keep) due.push_back(name);
   }
   return due;
@@ -39,13 +44,14 @@ RetentionLoss LossUnder(const TableState& table, const ClusterConfig& cluster, c
   if (!after) return loss;
   const bool stricter = !before || after->retention < before->retention || !table.config().time_column;
   for (const auto& [name, segment] : table.segments) {
-    loss.table_rows += segment.rows;
+    const int64_t rows = StandingOf(segment, table.keys).live;
+    loss.table_rows += rows;
     if (before && IsPastRetention(segment, *before, now)) continue;
     const bool at_risk = !segment.time && next.time_column && stricter;
     if (!at_risk && !IsPastRetention(segment, *after, now)) continue;
     loss.certain &= !at_risk;
     ++loss.segments;
-    loss.rows += segment.rows;
+    loss.rows += rows;
   }
   return loss;
 }

@@ -1,5 +1,7 @@
 #include "controller/scheduler.h"
 
+#include <algorithm>
+#include <list>
 #include <set>
 
 #include "common/base/log.h"
@@ -9,17 +11,28 @@ namespace {
 
 constexpr Metric kScheduled{"tamp_subtasks_scheduled_total", "Subtasks that generators planned."};
 constexpr Metric kGenerationErrors{"tamp_generation_errors_total", "Generator runs that failed."};
+constexpr Metric kSpent{"tamp_segments_spent_total", "Segments with no valid row that a commit alone removed."};
+
+// Work that nobody asked for takes at most a fifth of a slot's time, and is not retried at once if it fails.
+constexpr int kRestPerRun = 4;
+constexpr Millis kLongestRest = std::chrono::minutes(5);
 
 // A generator's mistake must not let two subtasks share an input.
 Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>& unfinished, const Plan& plan) {
   std::set<std::string_view> claimed;
   for (const UnfinishedSubtask& subtask : unfinished)
     claimed.insert(subtask.spec->segments.begin(), subtask.spec->segments.end());
+  const auto claim = [&](const std::string& name) {
+    const bool free = table.segments.contains(name) && claimed.insert(name).second;
+    return free ? Status() : Internal("the generator chose {}, which is not free", name);
+  };
   for (const SubtaskSpec& subtask : plan.subtasks) {
-    for (const std::string& name : subtask.segments) {
-      if (!table.segments.contains(name) || !claimed.insert(name).second) {
-        return Internal("the generator chose {}, which is not free", name);
-      }
+    for (const std::string& name : subtask.segments) TAMP_TRY(claim(name));
+  }
+  for (const std::string& name : plan.spent) {
+    TAMP_TRY(claim(name));
+    if (StandingOf(table.segments.at(name), table.keys).live > 0) {
+      return Internal("the generator would remove {}, which has live rows", name);
     }
   }
   return {};
@@ -46,16 +59,31 @@ std::vector<std::string> Scheduler::TypesOf(const TableState& table) const {
   return types;
 }
 
-Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type,
-                                const ClusterConfig& cluster) const {
-  TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
+const StringMap* Scheduler::BlockFor(const TableState& table, const std::string& task_type) const {
+  static const StringMap unlisted;
+  const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
+  if (plugin == nullptr) return nullptr;
   const auto block = table.config().tasks.find(task_type);
-  if (block == table.config().tasks.end()) return Plan{.warnings = {"the table does not list this task type"}};
+  if (block != table.config().tasks.end()) return &block->second;
+  return plugin->AppliesTo(*table.definition) ? &unlisted : nullptr;
+}
+
+Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
+                                bool by_name) const {
+  TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
+  const StringMap* block = BlockFor(table, task_type);
+  if (block == nullptr) return Plan{.warnings = {"the table does not list this task type"}};
   std::vector<UnfinishedSubtask> unfinished;
   for (const Subtask* subtask : queue_.Unfinished(table.root)) {
     unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec});
   }
-  TAMP_ASSIGN(Plan plan, plugin->Generate({table, block->second, unfinished, cluster, term_.Now()}));
+  std::list<std::pair<std::string, SubtaskSpec>> staged;
+  for (const auto& [id, replacement] : table.replacements) {
+    if (replacement.state != ReplacementState::kInProgress) continue;
+    const auto& [name, claim] = staged.emplace_back("lineage entry " + id, SubtaskSpec{.segments = replacement.from});
+    unfinished.push_back({name, "", &claim});
+  }
+  TAMP_ASSIGN(Plan plan, plugin->Generate({table, *block, unfinished, cluster, term_.Now(), by_name}));
   TAMP_TRY(CheckClaims(table, unfinished, plan));
   return plan;
 }
@@ -87,20 +115,23 @@ ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
   };
 
   for (const TableState* table : request.tables) {
-    for (const std::string& type : TypesOf(*table)) {
-      if (request.task_type.value_or(type) != type) continue;
+    for (const std::string& type : request.task_type ? std::vector{*request.task_type} : TypesOf(*table)) {
+      const StringMap* block = BlockFor(*table, type);
+      if (block == nullptr) continue;
       const Labels labels{{"table", table->name()}, {"task_type", type}};
       result.tasks.try_emplace(type);
-      Result<Plan> plan = PlanFor(*table, type, cluster);
+      Result<Plan> plan = PlanFor(*table, type, cluster, request.task_type && request.triggered_by != kDueTrigger);
+      if (const Status removed = plan.ok() ? RemoveSpent(*table, type, plan->spent) : Status(); !removed.ok())
+        plan = removed;
       LogChangedWarnings(*table, type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
       if (!plan.ok()) {
         result.errors.push_back(fmt::format("{} on {}: {}", type, table->name(), plan.status().message()));
         term_.metrics.Count(kGenerationErrors, labels);
         continue;
       }
-      std::string tag =
-          request.minion_tag.value_or(Lookup(table->config().tasks.at(type), "minionInstanceTag").value_or(""));
-      if (tag.empty()) tag = kUntaggedMinion;
+      std::string tag = request.minion_tag.value_or(Lookup(*block, "minionInstanceTag").value_or(""));
+      // A type that the table does not list has had no chance to name a tag, so any minion will do.
+      if (tag.empty() && table->config().tasks.contains(type)) tag = kUntaggedMinion;
       for (SubtaskSpec& spec : plan->subtasks) {
         queue_.Add({.task = task_for(type, tag),
                     .table_root = table->root,
@@ -111,6 +142,17 @@ ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
     }
   }
   return result;
+}
+
+Status Scheduler::RemoveSpent(const TableState& table, const std::string& task_type,
+                              std::vector<std::string> segments) {
+  if (segments.empty()) return {};
+  const size_t count = segments.size();
+  TAMP_TRY(tables_.Append(table.root,
+                          {.operation = Operation::kRewrite, .author = task_type, .removed = std::move(segments)}));
+  LogInfo("{} removes {} segment(s) of {} that have no valid row", task_type, count, table.name());
+  term_.metrics.Count(kSpent, {{"table", table.name()}}, static_cast<double>(count));
+  return {};
 }
 
 // A schedule that fires every few seconds would otherwise repeat itself all day.
@@ -147,7 +189,33 @@ void Scheduler::Tick(const Settings& settings) {
     last_periodic_run_ = term_.Now();
     Schedule({.tables = tables_.Named(), .triggered_by = kCronTrigger});
   }
+  RunDueTypes();
   ExpireTasks(settings);
+}
+
+bool Scheduler::HasRested(const JobKey& key) const {
+  const auto name = last_due_tasks_.find(key);
+  const auto task = name == last_due_tasks_.end() ? queue_.tasks().end() : queue_.tasks().find(name->second);
+  if (task == queue_.tasks().end()) return true;
+  const std::optional<Instant> finished = FinishTime(task->second);
+  if (!finished) return false;
+  const Millis took = *finished - task->second.subtasks.front()->started.value_or(*finished);
+  const Millis rest = StateOf(task->second) == TaskState::kFailed ? kLongestRest : took * kRestPerRun;
+  return term_.Now() - *finished >= std::min(rest, kLongestRest);
+}
+
+void Scheduler::RunDueTypes() {
+  std::erase_if(last_due_tasks_, [&](const auto& entry) { return !queue_.tasks().contains(entry.second); });
+  for (const TableState* table : tables_.Named()) {
+    for (const auto& plugin : term_.plugins.all) {
+      const JobKey key{table->root, plugin->type()};
+      if (!plugin->IsDue(*table) || !HasRested(key)) continue;
+      // A load that is under way would soon outdate the result.
+      if (std::ranges::any_of(queue_.Unfinished(table->root), &Subtask::is_load)) continue;
+      ScheduleResult result = Schedule({.tables = {table}, .task_type = key.second, .triggered_by = kDueTrigger});
+      if (const auto& names = result.tasks[key.second]; !names.empty()) last_due_tasks_[key] = names.front();
+    }
+  }
 }
 
 void Scheduler::SyncCronJobs() {

@@ -15,6 +15,7 @@ namespace tamp::controller {
 inline constexpr const char* kScheduleKey = "schedule";
 inline constexpr const char* kManualTrigger = "MANUAL_TRIGGER";
 inline constexpr const char* kCronTrigger = "CRON_TRIGGER";
+inline constexpr const char* kDueTrigger = "AUTO_TRIGGER";  // The plugin itself said that the table needs it.
 
 struct ScheduleRequest {
   std::vector<const TableState*> tables;
@@ -49,7 +50,8 @@ class Scheduler {
   std::vector<std::string> TypesOf(const TableState& table) const;
 
   // A dry run: it changes nothing.
-  Result<Plan> PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster) const;
+  Result<Plan> PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
+                       bool by_name = false) const;
   // What the generators have to say about a config by itself, with no segments.
   std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
@@ -58,12 +60,17 @@ class Scheduler {
   StringMap PluginState(const TableState& table, std::string_view task_type) const;
 
   std::vector<CronJob> CronJobs();
-  // Fires the schedules that are due, and forgets tasks that finished long ago.
+  // Fires the schedules and the task types that are due, and forgets tasks that finished long ago.
   void Tick(const Settings& settings);
 
  private:
   using JobKey = std::pair<std::string, std::string>;  // Table root and task type.
 
+  // The table's block for the type; an empty one if the type applies unlisted, and otherwise null.
+  const StringMap* BlockFor(const TableState& table, const std::string& task_type) const;
+  Status RemoveSpent(const TableState& table, const std::string& task_type, std::vector<std::string> segments);
+  bool HasRested(const JobKey& key) const;
+  void RunDueTypes();
   void SyncCronJobs();
   void FireCronJobs(bool enabled);
   void ExpireTasks(const Settings& settings);
@@ -74,6 +81,7 @@ class Scheduler {
   TaskQueue& queue_;
   std::map<JobKey, CronJob> cron_jobs_;
   std::map<JobKey, std::vector<std::string>> logged_warnings_;
+  std::map<JobKey, std::string> last_due_tasks_;
   Instant last_periodic_run_;
 };
 

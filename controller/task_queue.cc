@@ -62,11 +62,17 @@ const Subtask& TaskQueue::Add(Subtask subtask) {
 }
 
 void TaskQueue::Start(SubtaskId id, const std::string& minion_session, const std::string& minion_name,
-                      const WorkOrder& order) {
+                      const WorkOrder& order, int64_t table_version) {
+  int64_t input_keys = 0;
+  if (!subtasks_.at(id).spec.segments.empty()) {
+    for (const Segment& input : order.inputs) input_keys += StandingOf(input, order.keys).live;
+  }
   Update(id, {Op::Create(layout::Assignment(minion_session, order.attempt_id), Encode(order))}, [&](Subtask& subtask) {
     subtask.state = SubtaskState::kRunning;
     ++subtask.attempts;
     subtask.attempt_id = order.attempt_id;
+    subtask.table_version = table_version;
+    subtask.input_keys = input_keys;
     subtask.minion_session = minion_session;
     subtask.minion_name = minion_name;
     subtask.started = term_.Now();
@@ -83,12 +89,21 @@ void TaskQueue::Retry(SubtaskId id, const Status& error, Instant not_before, Tra
   on_change();
 }
 
+void TaskQueue::Requeue(SubtaskId id, Transaction together) {
+  Update(id, std::move(together), [](Subtask& subtask) {
+    subtask.state = SubtaskState::kWaiting;
+    --subtask.attempts;
+  });
+  on_change();
+}
+
 void TaskQueue::Finish(SubtaskId id, const Outcome& outcome, Transaction together) {
   Update(id, std::move(together), [&](Subtask& subtask) {
     subtask.state = outcome.state;
     subtask.finished = term_.Now();
     subtask.retry_at.reset();
     subtask.info = outcome.error.ok() ? "Succeeded" : Prefix(outcome.error.message(), kMaxInfoBytes);
+    if (outcome.proposal != nullptr) subtask.result = outcome.proposal->result;
   });
   const Subtask& subtask = subtasks_.at(id);
   term_.metrics.Count(

@@ -24,7 +24,8 @@ struct Task {
 struct Outcome {
   SubtaskState state = SubtaskState::kCompleted;
   Status error;
-  const Proposal* committed = nullptr;
+  const Proposal* proposal = nullptr;  // These two are set if it completed.
+  const Commit* committed = nullptr;
 };
 
 // Every subtask, and every change of state that one can make. Each change is submitted to the journal, in one
@@ -54,8 +55,11 @@ class TaskQueue {
 
   // Gives the subtask its id, and its name within its task.
   const Subtask& Add(Subtask subtask);
-  void Start(SubtaskId id, const std::string& minion_session, const std::string& minion_name, const WorkOrder& order);
+  void Start(SubtaskId id, const std::string& minion_session, const std::string& minion_name, const WorkOrder& order,
+             int64_t table_version);
   void Retry(SubtaskId id, const Status& error, Instant not_before, Transaction together);
+  // Has it wait again, at no cost in attempts.
+  void Requeue(SubtaskId id, Transaction together);
   void Finish(SubtaskId id, const Outcome& outcome, Transaction together = {});
   // Ends the unfinished subtasks of a table that claim any of these segments.
   void DropClaimants(std::string_view table_root, const std::vector<std::string>& segments, std::string_view why);

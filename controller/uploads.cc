@@ -90,7 +90,7 @@ Result<LoadResult> Uploads::ResultOf(const Subtask& subtask, const Outcome& outc
   if (outcome.committed == nullptr) return outcome.error;
   const TableState& table = *tables_.FindByRoot(subtask.table_root);
   const std::optional<RetentionPolicy> retention = RetentionPolicyOf(table.config(), term_.config);
-  LoadResult result{.warnings = outcome.committed->warnings};
+  LoadResult result{.warnings = outcome.proposal->warnings};
   bool expired = false;
   for (const Segment& segment : outcome.committed->added) {
     result.segments.push_back(segment.name);

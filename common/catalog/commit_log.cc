@@ -37,7 +37,8 @@ Result<CommitLog> CommitLog::Load(const Stores& stores, const std::string& root,
     if (version < 0) return Corrupt("{} is not a commit", path);
     if (const auto reference = AsReference(data)) large_records[path] = reference->file;
     log.oldest_entry_ = std::min(log.oldest_entry_, version);
-    if (version != log.state_.version + 1) return {};
+    // A standby reads while the log grows.
+    if (version != log.state_.version + 1 || version > head.version) return {};
     TAMP_ASSIGN(const auto commit, ReadRecord<Commit>(*stores.deep, path, data));
     const Status applied = Apply(log.state_, commit);
     return applied.ok() ? applied : Corrupt("{} does not follow the commits before it: {}", path, applied.message());

@@ -37,8 +37,11 @@ void AddIngestRoute(const Api& api);
 void AddTaskRoutes(const Api& api);
 void AddScheduleRoutes(const Api& api);
 void AddClusterRoutes(const Api& api);
+void AddKeyRoutes(const Api& api);
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader);
+void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges);
+void AddAuditGauges(const TableState& table, std::vector<GaugeReading>& gauges);
 
 // {"status": message}
 Json StatusReply(std::string message);

@@ -62,6 +62,13 @@ Status Gate::Peek(const std::function<void(Leader&)>& look) const {
   });
 }
 
+void Gate::PeekFollower(const std::function<void(const Follower&)>& look) const {
+  std::ignore = OnLoop([&] {
+    if (controller_ && controller_->follower() != nullptr) look(*controller_->follower());
+    return Status();
+  });
+}
+
 Status Gate::WithLeader(const std::function<Status(Leader&)>& use) const {
   PendingStatus durable;
   TAMP_TRY(Peek([&](Leader& leader) {

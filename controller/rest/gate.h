@@ -11,6 +11,7 @@
 namespace tamp::controller {
 
 class Controller;
+class Follower;
 class Leader;
 
 // How the server's threads reach the controller on its loop. Calls block.
@@ -31,6 +32,8 @@ class Gate {
   Status WithLeader(const std::function<Status(Leader&)>& use) const;
   // The same without that wait, for figures that may run a little ahead.
   Status Peek(const std::function<void(Leader&)>& look) const;
+  // Does nothing unless this controller stands by.
+  void PeekFollower(const std::function<void(const Follower&)>& look) const;
 
  private:
   Status OnLoop(const std::function<Status()>& step) const;

@@ -10,6 +10,7 @@ constexpr Metric kSlots{"tamp_slots", "Slots of the live minions."};
 constexpr Metric kVersion{"tamp_table_version", "The table's latest commit."};
 constexpr Metric kSegments{"tamp_table_segments", "Segments in the table."};
 constexpr Metric kRows{"tamp_table_rows", "Rows in the table's segments."};
+constexpr Metric kLiveRows{"tamp_table_live_rows", "Rows that readers see: neither superseded nor deleted."};
 constexpr Metric kBytes{"tamp_table_bytes", "Bytes in the table's segments."};
 constexpr Metric kRetained{"tamp_table_removed_bytes", "Bytes of removed segments whose files are still kept."};
 constexpr Metric kSubtasks{"tamp_subtasks", "Unfinished subtasks."};
@@ -17,10 +18,12 @@ constexpr Metric kOldestWait{"tamp_subtask_max_wait_seconds", "The age of the ol
 
 void AddTableGauges(const TableState& table, std::vector<GaugeReading>& gauges) {
   double rows = 0;
+  double live_rows = 0;
   double bytes = 0;
   double retained = 0;
   for (const auto& [name, segment] : table.segments) {
     rows += static_cast<double>(segment.rows);
+    live_rows += static_cast<double>(StandingOf(segment, table.keys).live);
     bytes += static_cast<double>(segment.bytes);
   }
   for (const auto& [name, retired] : table.retired) retained += static_cast<double>(retired.segment.bytes);
@@ -28,6 +31,7 @@ void AddTableGauges(const TableState& table, std::vector<GaugeReading>& gauges) 
   gauges.push_back({kVersion, labels, static_cast<double>(table.version)});
   gauges.push_back({kSegments, labels, static_cast<double>(table.segments.size())});
   gauges.push_back({kRows, labels, rows});
+  gauges.push_back({kLiveRows, labels, live_rows});
   gauges.push_back({kBytes, labels, bytes});
   gauges.push_back({kRetained, labels, retained});
 }
@@ -70,6 +74,8 @@ std::vector<GaugeReading> ReadGauges(const Leader& leader) {
                                    {kSlots, {}, slots}};
   for (const TableState* table : leader.tables.Named()) {
     AddTableGauges(*table, gauges);
+    AddKeyGauges(*table, "leader", gauges);
+    AddAuditGauges(*table, gauges);
     AddBacklogGauges(leader, *table, gauges);
   }
   return gauges;

@@ -37,10 +37,12 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
   const std::optional<std::string> asked = QueryText(request, "taskType");
   Json subtasks = Json::array();
+  Json spent = Json::array();
   Json skipped = Json::array();
   Json warnings = Json::array();
   for (const std::string& type : asked ? std::vector{*asked} : leader.scheduler.TypesOf(*table)) {
-    TAMP_ASSIGN(const Plan plan, leader.scheduler.PlanFor(*table, type, leader.term.config));
+    TAMP_ASSIGN(const Plan plan, leader.scheduler.PlanFor(*table, type, leader.term.config, asked.has_value()));
+    for (const std::string& name : plan.spent) spent.push_back({{"taskType", type}, {"segment", name}});
     for (const SubtaskSpec& spec : plan.subtasks) {
       int64_t rows = 0;
       for (const std::string& name : spec.segments) rows += table->segments.at(name).rows;
@@ -52,7 +54,10 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
     }
     for (const std::string& warning : plan.warnings) warnings.push_back(fmt::format("{}: {}", type, warning));
   }
-  return Json{{"subtasks", std::move(subtasks)}, {"skipped", std::move(skipped)}, {"warnings", std::move(warnings)}};
+  return Json{{"subtasks", std::move(subtasks)},
+              {"spent", std::move(spent)},
+              {"skipped", std::move(skipped)},
+              {"warnings", std::move(warnings)}};
 }
 
 Result<const TableState*> MetadataTable(Leader& leader, const Request& request) {

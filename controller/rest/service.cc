@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "common/http/client.h"
+#include "controller/follower.h"
 #include "controller/rest/api.h"
 
 namespace tamp::controller {
@@ -52,8 +53,8 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
                          VariableLookup variables)
     : gate_(gate) {
   const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
-  for (const auto add :
-       {AddTableRoutes, AddSegmentRoutes, AddIngestRoute, AddTaskRoutes, AddScheduleRoutes, AddClusterRoutes})
+  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoute, AddTaskRoutes, AddScheduleRoutes,
+                         AddClusterRoutes, AddKeyRoutes})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
@@ -63,6 +64,11 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
   router_.Add("GET", "/metrics", [this, &metrics](const http::Request&) {
     std::vector<GaugeReading> gauges;
     const bool leads = gate_.Peek([&](const Leader& leader) { gauges = ReadGauges(leader); }).ok();
+    if (!leads) {
+      gate_.PeekFollower([&](const Follower& follower) {
+        for (const TableState* table : follower.Named()) AddKeyGauges(*table, "follower", gauges);
+      });
+    }
     gauges.push_back({kLeads, {}, leads ? 1.0 : 0.0});
     return http::Response{.content_type = kMetricsContentType, .body = metrics.Render(gauges)};
   });

@@ -26,6 +26,7 @@ Json SubtaskJson(const Subtask& subtask) {
   SetTime(info, "finishTime", subtask.finished);
   if (!subtask.minion_name.empty()) info["participant"] = subtask.minion_name;
   if (!subtask.info.empty()) info["info"] = subtask.info;
+  if (!subtask.result.empty()) info["result"] = subtask.result;
   return info;
 }
 

@@ -1,0 +1,44 @@
+#include "controller/work_order.h"
+
+#include "common/model/key_ledger.h"
+#include "common/model/replacement.h"
+
+namespace tamp::controller {
+
+bool LoadsKeys(const TableState& table, const Subtask& subtask) {
+  return subtask.is_load() && table.config().indexes_keys();
+}
+
+bool ReadsWholeSet(const TableState& table, const Subtask& subtask) {
+  return !subtask.spec.reads_set.empty() || LoadsKeys(table, subtask);
+}
+
+std::string SetOf(const Subtask& subtask) {
+  return subtask.named ? subtask.named->replacement : subtask.spec.reads_set;
+}
+
+Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std::string attempt_id) {
+  WorkOrder order{.task_type = subtask.task.type,
+                  .subtask = subtask.name,
+                  .attempt_id = std::move(attempt_id),
+                  .table_root = table.root,
+                  .definition = table.definition,
+                  .configs = subtask.spec.configs};
+  if (subtask.is_load()) TAMP_TRY(CheckLoadTarget(table, SetOf(subtask), subtask.named ? subtask.named->name : ""));
+  if (ReadsWholeSet(table, subtask)) {
+    const std::optional<SetView> set = FindSet(table, SetOf(subtask));
+    if (!set) return Conflict("the segments that it was to read are no longer kept");
+    for (const auto& [name, segment] : set->segments) order.inputs.push_back(segment);
+    order.keys = set->keys;
+    return order;
+  }
+  for (const std::string& name : subtask.spec.segments) {
+    const auto input = table.segments.find(name);
+    if (input == table.segments.end()) return Conflict("its input {} is no longer in the table", name);
+    order.inputs.push_back(input->second);
+  }
+  order.keys = KeysWithin(table.keys, order.inputs);
+  return order;
+}
+
+}  // namespace tamp::controller

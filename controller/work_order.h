@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/catalog/records.h"
+
+namespace tamp::controller {
+
+// Whether the subtask loads into an indexed table. Only one such runs at a time in a table.
+bool LoadsKeys(const TableState& table, const Subtask& subtask);
+
+// Whether it may read any segment of a set, without having claimed it.
+bool ReadsWholeSet(const TableState& table, const Subtask& subtask);
+
+// The set that it reads or loads into, as FindSet takes it.
+std::string SetOf(const Subtask& subtask);
+
+// What an attempt needs of the table as it is now. Conflict if that is gone.
+Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std::string attempt_id);
+
+}  // namespace tamp::controller
