@@ -5,13 +5,15 @@
 
 namespace tamp::test {
 
-Schema ClicksSchema() {
-  return Must(ParseSchema(Must(ParseJson(R"({
+Schema ClicksSchema(const std::vector<std::string>& primary_key) {
+  Json schema = Must(ParseJson(R"({
     "schemaName": "clicks",
     "dimensionFieldSpecs": [{"name": "page", "dataType": "STRING"}],
     "metricFieldSpecs": [{"name": "n", "dataType": "LONG"}],
     "dateTimeFieldSpecs": [{"name": "ts", "dataType": "LONG", "format": "EPOCH", "granularity": "MILLISECONDS"}]
-  })"))));
+  })"));
+  if (!primary_key.empty()) schema["primaryKeyColumns"] = primary_key;
+  return Must(ParseSchema(schema));
 }
 
 TableConfig ClicksConfig(const StringMap& merge_task, const std::string& patch) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "common/base/text.h"
 #include "common/base/time.h"
@@ -16,7 +17,7 @@ constexpr Instant March(int day, int hour = 0, int minute = 0) {
 }
 
 // The table `clicks` has the columns page (STRING), n (a LONG metric) and ts (epoch milliseconds).
-Schema ClicksSchema();
+Schema ClicksSchema(const std::vector<std::string>& primary_key = {});
 // `patch` is a JSON merge patch for the config.
 TableConfig ClicksConfig(const StringMap& merge_task, const std::string& patch = "{}");
 DefinitionPtr ClicksTable(const StringMap& merge_task, const std::string& patch = "{}");

@@ -93,8 +93,8 @@ TEST_F(CommitLogTest, DamagedCheckpointIsNamed) {
 }
 
 TEST_F(CommitLogTest, RecordOfALaterReleaseIsRefused) {
-  Must(stores.meta->Multi({Op::Set(layout::LogEntry("t", 0), R"({"formatVersion":2,"kind":"commit","value":7})")}));
-  EXPECT_THAT(Reload(), FailsWith(Code::kNewerFormat, "format version 2"));
+  Must(stores.meta->Multi({Op::Set(layout::LogEntry("t", 0), R"({"formatVersion":99,"kind":"commit","value":7})")}));
+  EXPECT_THAT(Reload(), FailsWith(Code::kNewerFormat, "format version 99"));
 }
 
 TEST_F(CommitLogTest, AnotherClustersDeepStoreIsRefused) {

@@ -25,8 +25,8 @@ TEST(PinotSamples, EachIsAcceptedOrRefusedByName) {
   if (!fs::exists(folder)) GTEST_SKIP() << folder << " is absent";
   const StringMap refused{{"upsertMeetupRsvp_schema.json", "transformFunction"},
                           {"upsertPartialMeetupRsvp_schema.json", "transformFunction"},
-                          {"upsertMeetupRsvp_realtime_table_config.json", "upsertConfig"},
-                          {"upsertPartialMeetupRsvp_realtime_table_config.json", "upsertConfig"},
+                          {"upsertMeetupRsvp_realtime_table_config.json", "streamConfigMaps"},
+                          {"upsertPartialMeetupRsvp_realtime_table_config.json", "streamConfigMaps"},
                           {"dailySales_realtime_table_config.json", "aggregationConfigs"},
                           {"githubEvents_offline_table_config.json", "transformConfigs"},
                           {"githubEvents_realtime_table_config.json", "transformConfigs"}};
@@ -86,6 +86,13 @@ TEST(AnyShape, OfATableConfigIsAcceptedOrRefused) {
     "tableIndexConfig": {"sortedColumn": ["page"], "segmentPartitionConfig": {"columnPartitionMap":
         {"page": {"functionName": "Murmur3", "numPartitions": 2, "functionConfig": {"seed": 1}}}}},
     "task": {"taskTypeConfigsMap": {"A": {"k": "v"}}}})"),
+                false);
+}
+
+TEST(AnyShape, OfAnUpsertConfigIsAcceptedOrRefused) {
+  TryEveryShape(ConfigDocument(R"({"routing": {"instanceSelectorType": "strictReplicaGroup"},
+    "upsertConfig": {"mode": "PARTIAL", "comparisonColumns": ["ts"], "deleteRecordColumn": "page", "deletedKeysTTL": 5,
+                     "snapshot": "ENABLE", "partialUpsertStrategies": {"tags": "UNION"}}})"),
                 false);
 }
 

@@ -78,8 +78,6 @@ TEST(TableConfig, RefusalsNameTheKey) {
 
 TEST(TableConfig, RefusesWhatWouldChangeRows) {
   const std::vector<Refusal> refusals{
-      {R"({"upsertConfig": {}})", "upsertConfig"},
-      {R"({"dedupConfig": {}})", "dedupConfig"},
       {R"({"tableIndexConfig": {"aggregateMetrics": "true"}})", "aggregateMetrics"},
       {R"({"tableIndexConfig": {"streamConfigs": {"streamType": "kafka"}}})", "streamConfigs"},
       {R"({"ingestionConfig": {"streamIngestionConfig": {"streamConfigMaps": [{"a": "b"}]}}})", "streamConfigMaps"},
