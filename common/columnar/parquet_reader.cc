@@ -113,6 +113,8 @@ class Reader final : public ParquetReader {
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
   int64_t rows() const override { return rows_; }
+  void ChooseRowGroups(std::function<bool(int64_t, int64_t)> wanted) override { wants_group_ = std::move(wanted); }
+  int64_t position() const override { return group_end_ - rows_left_in_group_; }
 
   Result<BatchPtr> Next() override {
     Result<BatchPtr> batch = Guarded([this] { return ReadBatch(); });
@@ -143,8 +145,10 @@ class Reader final : public ParquetReader {
 
   // Each row group has its own dictionaries, so no batch spans two.
   Status OpenRowGroup(int index) {
-    rows_left_in_group_ = metadata_->RowGroup(index)->num_rows();
-    if (rows_left_in_group_ == 0) return {};
+    const int64_t rows = metadata_->RowGroup(index)->num_rows();
+    group_end_ += rows;
+    if (rows == 0 || (wants_group_ && !wants_group_(group_end_ - rows, rows))) return {};
+    rows_left_in_group_ = rows;
     const auto group = file_->parquet_reader()->RowGroup(index);
     double bytes = 1;
     for (const int leaf : leaves_) bytes += DecodedBytes(*group, leaf, file_->properties().read_dictionary(leaf));
@@ -213,7 +217,9 @@ class Reader final : public ParquetReader {
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<int> leaves_;
   int64_t rows_ = 0;
+  std::function<bool(int64_t, int64_t)> wants_group_;
   int next_group_ = 0;
+  int64_t group_end_ = 0;
   int64_t rows_left_in_group_ = 0;
 };
 

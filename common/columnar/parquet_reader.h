@@ -17,6 +17,11 @@ class ParquetReader : public BatchReader {
   // Of the chosen columns. A string or binary column that the file holds in dictionaries is read as a dictionary.
   virtual std::shared_ptr<arrow::Schema> schema() const = 0;
   virtual int64_t rows() const = 0;
+
+  // Before the first batch: decode only the row groups for which this is true. Positions count from 0 in the file.
+  virtual void ChooseRowGroups(std::function<bool(int64_t first_position, int64_t rows)> wanted) = 0;
+  // Just past the last row that was read.
+  virtual int64_t position() const = 0;
 };
 
 // Reads the top-level columns for which `wanted` is true, on the calling thread and in bounded memory.

@@ -13,6 +13,7 @@
 #include "common/columnar/batch_slices.h"
 #include "common/columnar/conform.h"
 #include "common/columnar/parquet_reader.h"
+#include "common/columnar/row_filter.h"
 
 namespace tamp {
 namespace {
@@ -32,12 +33,17 @@ Status Verify(const FileReader& file, const Segment& segment) {
 
 class Reader final : public SegmentReader {
  public:
-  Reader(std::unique_ptr<ParquetReader> file, std::string label, DefinitionPtr table, std::vector<std::string> hidden)
-      : file_(std::move(file)), label_(std::move(label)), table_(std::move(table)), hidden_(std::move(hidden)) {}
+  Reader(std::unique_ptr<BatchReader> file, std::shared_ptr<arrow::Schema> stored_schema, std::string label,
+         DefinitionPtr table, std::vector<std::string> hidden)
+      : file_(std::move(file)),
+        stored_schema_(std::move(stored_schema)),
+        label_(std::move(label)),
+        table_(std::move(table)),
+        hidden_(std::move(hidden)) {}
 
   bool alters_rows() const override {
     return std::ranges::any_of(table_->schema.fields, [this](const FieldSpec& field) {
-      const auto stored = file_->schema()->GetFieldByName(field.name);
+      const auto stored = stored_schema_->GetFieldByName(field.name);
       if (!stored) return table_->FillValue(field).has_value();
       const auto* coded = dynamic_cast<const arrow::DictionaryType*>(stored->type().get());
       return !(coded != nullptr ? coded->value_type() : stored->type())->Equals(StorageType(field));
@@ -89,28 +95,64 @@ class Reader final : public SegmentReader {
     return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(columns));
   }
 
-  std::unique_ptr<ParquetReader> file_;
+  std::unique_ptr<BatchReader> file_;
+  std::shared_ptr<arrow::Schema> stored_schema_;
   std::string label_;
   DefinitionPtr table_;
   std::vector<std::string> hidden_;
   std::deque<BatchPtr> slices_;
 };
 
+struct StoredFile {
+  std::shared_ptr<FileReader> file;
+  std::string label;
+};
+
+Result<StoredFile> OpenStored(DeepStore& store, const std::string& table_root, const Segment& segment) {
+  const std::string path = table_root.empty() ? segment.file : table_root + "/" + segment.file;
+  TAMP_ASSIGN(std::shared_ptr<FileReader> file, store.Open(path));
+  return StoredFile{std::move(file), "segment file " + Printable(store.Uri(path))};
+}
+
+Result<std::unique_ptr<ParquetReader>> OpenColumns(const StoredFile& stored, const Schema& schema,
+                                                   const std::vector<std::string>& hidden_columns, ReadRoom room) {
+  const auto wanted = [&](const std::string& column) {
+    return schema.Find(column) != nullptr || std::ranges::count(hidden_columns, column) > 0;
+  };
+  auto parquet = OpenParquet(stored.file, wanted, std::move(room));
+  if (!parquet.ok()) return AsCorrupt(parquet.status()).In(stored.label);
+  return parquet;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::string& table_root,
                                                    const Segment& segment, DefinitionPtr table,
                                                    const std::vector<std::string>& hidden_columns, ReadRoom room) {
-  const std::string path = table_root.empty() ? segment.file : table_root + "/" + segment.file;
-  std::string label = "segment file " + Printable(store.Uri(path));
-  TAMP_ASSIGN(std::shared_ptr<FileReader> file, store.Open(path));
-  TAMP_TRY(Verify(*file, segment).In(label));
-  const auto wanted = [&](const std::string& column) {
-    return table->schema.Find(column) != nullptr || std::ranges::count(hidden_columns, column) > 0;
-  };
-  auto parquet = OpenParquet(std::move(file), wanted, std::move(room));
-  if (!parquet.ok()) return AsCorrupt(parquet.status()).In(label);
-  return std::make_unique<Reader>(std::move(*parquet), std::move(label), std::move(table), hidden_columns);
+  TAMP_ASSIGN(StoredFile stored, OpenStored(store, table_root, segment));
+  TAMP_TRY(Verify(*stored.file, segment).In(stored.label));
+  TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, hidden_columns, std::move(room)));
+  auto schema = parquet->schema();
+  return std::make_unique<Reader>(std::move(parquet), std::move(schema), std::move(stored.label), std::move(table),
+                                  hidden_columns);
+}
+
+Status VerifySegment(DeepStore& store, const std::string& table_root, const Segment& segment) {
+  TAMP_ASSIGN(const StoredFile stored, OpenStored(store, table_root, segment));
+  return Verify(*stored.file, segment).In(stored.label);
+}
+
+Result<std::unique_ptr<SegmentReader>> OpenSegmentPart(DeepStore& store, const std::string& table_root,
+                                                       const Segment& segment, DefinitionPtr table,
+                                                       const SegmentPart& part, ReadRoom room) {
+  TAMP_ASSIGN(StoredFile stored, OpenStored(store, table_root, segment));
+  TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, {}, std::move(room)));
+  if (parquet->rows() != segment.rows) {
+    return Corrupt("{}: it has {} rows, but was written with {}", stored.label, parquet->rows(), segment.rows);
+  }
+  auto schema = parquet->schema();
+  return std::make_unique<Reader>(OnlyPart(std::move(parquet), segment.ids(), part), std::move(schema),
+                                  std::move(stored.label), std::move(table), std::vector<std::string>());
 }
 
 }  // namespace tamp

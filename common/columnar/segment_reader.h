@@ -25,4 +25,18 @@ Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::
                                                    const std::vector<std::string>& hidden_columns = {},
                                                    ReadRoom room = {});
 
+// Of the row groups that begin from `first_row` and before `end_row`, the rows whose ids are in `kept`. So parts whose
+// bounds meet have each such row once, and no row group is decoded twice.
+struct SegmentPart {
+  int64_t first_row = 0;
+  int64_t end_row = 0;
+  const RowIds* kept = nullptr;  // It outlives the reader.
+};
+
+// The two halves of OpenSegment, for threads that share a segment. Row groups with no kept row are not decoded.
+Status VerifySegment(DeepStore& store, const std::string& table_root, const Segment& segment);
+Result<std::unique_ptr<SegmentReader>> OpenSegmentPart(DeepStore& store, const std::string& table_root,
+                                                       const Segment& segment, DefinitionPtr table,
+                                                       const SegmentPart& part, ReadRoom room);
+
 }  // namespace tamp

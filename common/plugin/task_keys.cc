@@ -1,0 +1,53 @@
+#include "common/plugin/task_keys.h"
+
+#include <array>
+
+namespace tamp {
+
+std::optional<std::string> TaskKeys::Text(std::string_view key) const {
+  const std::optional<std::string> text = Lookup(values, prefix + std::string(key));
+  return text && !text->empty() ? text : std::nullopt;
+}
+
+Result<std::optional<Millis>> TaskKeys::Period(std::string_view key) const {
+  const std::optional<std::string> text = Text(key);
+  if (!text) return std::optional<Millis>();
+  TAMP_ASSIGN(const Millis period, ParsePeriod(*text).In(Name(key)));
+  if (period < Millis(0)) return Invalid("{}: {} is negative", Name(key), Quoted(*text));
+  return std::optional(period);
+}
+
+Result<int64_t> TaskKeys::Count(std::string_view key, int64_t fallback) const {
+  const std::optional<std::string> text = Text(key);
+  if (!text) return fallback;
+  const std::optional<int64_t> count = ParseInteger(Trim(*text));
+  if (!count || *count < 1) return Invalid("{}: {} is not a positive whole number", Name(key), Quoted(*text));
+  return *count;
+}
+
+Result<bool> TaskKeys::Boolean(std::string_view key, bool fallback) const {
+  const std::optional<std::string> text = Text(key);
+  if (!text) return fallback;
+  const std::optional<bool> value = ParseBoolean(Trim(*text));
+  if (!value) return Invalid("{}: {} is not true or false", Name(key), Quoted(*text));
+  return *value;
+}
+
+Result<std::string_view> TaskKeys::Word(std::string_view key, std::span<const std::string_view> words) const {
+  const std::string text = Text(key).value_or(std::string(words.front()));
+  for (const std::string_view word : words) {
+    if (EqualsIgnoreCase(word, Trim(text))) return word;
+  }
+  return Invalid("{}: {} is not one of {}", Name(key), Quoted(text), Join({words.begin(), words.end()}, ", "));
+}
+
+std::span<const std::string_view> CommonTaskKeys() {
+  // From maxNumAttempts on they are Pinot's, and have no effect here.
+  static constexpr auto kKeys = std::to_array<std::string_view>(
+      {"schedule", "minionInstanceTag", "tableMaxNumTasks", "maxNumAttempts", "initialRetryDelayMs", "retryScaleFactor",
+       "allowDownloadFromServer", "segmentDownloadParallelism", "push.mode", "output.segment.dir.uri",
+       "overwriteOutput", "authToken"});
+  return kKeys;
+}
+
+}  // namespace tamp

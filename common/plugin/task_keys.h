@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "common/base/text.h"
+#include "common/base/time.h"
+
+namespace tamp {
+
+// Reads the keys of a task block, or of a subtask's configs, that lie under one prefix. An empty value counts as
+// absent, and an error names the key.
+struct TaskKeys {
+  const StringMap& values;
+  std::string prefix;
+
+  std::string Name(std::string_view key) const { return Printable(prefix) + std::string(key); }
+
+  std::optional<std::string> Text(std::string_view key) const;
+  // Zero or more.
+  Result<std::optional<Millis>> Period(std::string_view key) const;
+  // One or more.
+  Result<int64_t> Count(std::string_view key, int64_t fallback) const;
+  Result<bool> Boolean(std::string_view key, bool fallback) const;
+  // One of `words`, given in any case. The first is the default.
+  Result<std::string_view> Word(std::string_view key, std::span<const std::string_view> words) const;
+};
+
+// The keys that a block of any task type may have.
+std::span<const std::string_view> CommonTaskKeys();
+
+}  // namespace tamp
