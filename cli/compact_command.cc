@@ -16,13 +16,13 @@
 #include "common/base/json.h"
 #include "common/columnar/allocator.h"
 #include "plugins/merge_rollup/compact.h"
+#include "plugins/upsert_compaction/files/compact.h"
 
 namespace tamp::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using merge_rollup::CompactJob;
-using merge_rollup::CompactResult;
+using Compactor = std::function<Result<CompactResult>(const CompactJob&, const ExecutionContext&)>;
 
 // What the program and its libraries take before any row is read.
 constexpr int64_t kProgramBytes = int64_t{64} << 20;
@@ -70,13 +70,21 @@ Result<DefinitionPtr> ReadTable(const std::string& schema_path, const std::strin
   return DefineTable(std::move(schema), std::move(config)).In(Printable(config_path));
 }
 
-Result<CompactJob> ReadJob(const Arguments& arguments) {
-  CompactJob job{.run_id = IdSource::FromEntropy().ShortId()};
-  TAMP_ASSIGN(job.table, ReadTable(arguments.Text("schema"), arguments.Text("table")));
-  TAMP_ASSIGN(
-      job.steps,
-      merge_rollup::CompactionSteps(*job.table, arguments.Find("level")).In(Printable(arguments.Text("table"))));
-  for (const std::string& doubt : merge_rollup::CompactionDoubts(*job.table)) Warn(doubt);
+Result<Compactor> ChooseCompactor(const TableDefinition& table, const std::optional<std::string>& level) {
+  if (level || table.config.tasks.contains(merge_rollup::kTaskType)) TAMP_TRY(merge_rollup::CheckMergeable(table));
+  if (table.config.indexes_keys()) {
+    for (const std::string& doubt : upsert_compaction::CompactionDoubts(table)) Warn(doubt);
+    return upsert_compaction::Compact;
+  }
+  TAMP_ASSIGN(const auto steps, merge_rollup::CompactionSteps(table, level));
+  for (const std::string& doubt : merge_rollup::CompactionDoubts(table)) Warn(doubt);
+  return [steps](const CompactJob& job, const ExecutionContext& context) {
+    return merge_rollup::Compact(job, steps, context);
+  };
+}
+
+Result<CompactJob> ReadJob(const Arguments& arguments, DefinitionPtr table) {
+  CompactJob job{.table = std::move(table), .run_id = IdSource::FromEntropy().ShortId()};
   TAMP_ASSIGN(job.reader_options, ReaderOptions(arguments));
   TAMP_ASSIGN(const FoundFiles found, FindFiles(arguments.operands));
   for (const std::string& warning : found.warnings) Warn(warning);
@@ -182,7 +190,10 @@ Status RunCompact(const Arguments& arguments) {
     return Invalid("{} must be at least {}", arguments.Describe("memory-limit"), FormatSize(kLeastMemoryBytes));
   }
   ChooseAllocator(memory_bytes, static_cast<int>(threads));
-  TAMP_ASSIGN(const CompactJob job, ReadJob(arguments));
+  TAMP_ASSIGN(const DefinitionPtr table, ReadTable(arguments.Text("schema"), arguments.Text("table")));
+  TAMP_ASSIGN(const Compactor compact,
+              ChooseCompactor(*table, arguments.Find("level")).In(Printable(arguments.Text("table"))));
+  TAMP_ASSIGN(const CompactJob job, ReadJob(arguments, table));
   TAMP_ASSIGN(const auto store, OpenDeepStore(arguments.Text("output")).In(arguments.Describe("output")));
 
   CatchInterrupts();
@@ -196,7 +207,7 @@ Status RunCompact(const Arguments& arguments) {
       .memory_bytes = memory_bytes - kProgramBytes,
       .cancelled = interrupted,
       .report = [&bar](std::string_view stage, int64_t done, int64_t total) { bar.Update(stage, done, total); }};
-  const Result<CompactResult> result = merge_rollup::Compact(job, context);
+  const Result<CompactResult> result = compact(job, context);
   bar.Clear();
   if (result.status().code() == Code::kCancelled) return Cancelled("interrupted: nothing was written");
   TAMP_TRY(result);

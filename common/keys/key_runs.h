@@ -21,12 +21,13 @@ namespace tamp::keys {
 // A record is the sizes of its key and its payload, seven bits to a byte, and then those two.
 inline constexpr size_t kMaxRecordHeadBytes = 20;
 
-inline char* WriteRecord(std::string_view key, std::string_view payload, char* out) {
-  for (size_t size : {key.size(), payload.size()}) {
+inline char* WriteRecord(std::string_view key, std::string_view payload, std::string_view rest, char* out) {
+  for (size_t size : {key.size(), payload.size() + rest.size()}) {
     for (; size >= 0x80; size >>= 7) *out++ = static_cast<char>(size | 0x80);
     *out++ = static_cast<char>(size);
   }
-  return std::copy(payload.begin(), payload.end(), std::copy(key.begin(), key.end(), out));
+  for (const std::string_view part : {key, payload, rest}) out = std::copy(part.begin(), part.end(), out);
+  return out;
 }
 
 // Moves `in` past the record.

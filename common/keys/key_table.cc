@@ -172,15 +172,24 @@ KeyTableLimits KeyTableLimits::Within(int64_t memory_bytes, int threads) {
   return {run_bytes, std::max<int64_t>(memory_bytes - working_bytes, 0), group_bytes};
 }
 
-Status KeyTable::Writer::Add(std::string_view key, std::string_view payload) {
-  const size_t most_bytes = kMaxRecordHeadBytes + key.size() + payload.size();
+KeyReadingPlan KeyReadingPlan::Within(int64_t memory_bytes, int threads) {
+  // A reader's pages, its batch, and that batch as bytes.
+  constexpr int64_t kReaderBytes = int64_t{24} << 20;
+  const auto used = static_cast<int>(std::clamp<int64_t>(memory_bytes / (2 * kReaderBytes), 1, std::max(threads, 1)));
+  // A quarter is left for memory that has been freed, but not yet used again.
+  const int64_t table_bytes = std::max(memory_bytes - used * kReaderBytes, memory_bytes / 3) * 3 / 4;
+  return {used, kReaderBytes / 2, KeyTableLimits::Within(table_bytes, used)};
+}
+
+Status KeyTable::Writer::Add(std::string_view key, std::string_view payload, std::string_view rest) {
+  const size_t most_bytes = kMaxRecordHeadBytes + key.size() + payload.size() + rest.size();
   if (used_ + most_bytes > records_.size()) {
     const auto run_bytes = static_cast<size_t>(runs_.room()->limits.run_bytes);
     if (used_ + most_bytes > run_bytes) TAMP_TRY(Flush());
     // It grows by steps, as many writers have only a few records.
     records_.resize(std::max(used_ + most_bytes, std::min(records_.size() * 4, run_bytes)));
   }
-  used_ = WriteRecord(key, payload, records_.data() + used_) - records_.data();
+  used_ = WriteRecord(key, payload, rest, records_.data() + used_) - records_.data();
   buckets_.push_back(static_cast<uint8_t>(Hash(key, runs_.round()) >> 56));
   return {};
 }

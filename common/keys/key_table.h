@@ -45,6 +45,15 @@ struct KeyTableLimits {
   static KeyTableLimits Within(int64_t memory_bytes, int threads);
 };
 
+// How a job divides its memory between a key table and the readers of files that fill it.
+struct KeyReadingPlan {
+  int threads = 1;         // Fewer than were offered, where the memory cannot feed them all.
+  int64_t page_bytes = 0;  // For one reader's ReadRoom.
+  KeyTableLimits table;
+
+  static KeyReadingPlan Within(int64_t memory_bytes, int threads);
+};
+
 // Brings the records of each key together, however many there are. Records are spread over buckets by their keys'
 // hashes, in memory while they fit and otherwise in a scratch file. A bucket is then read through a hash table that
 // is small enough for the processor's cache, and that compares whole keys.
@@ -62,7 +71,8 @@ class KeyTable {
     Writer(KeyTable& table, size_t source) : Writer(*table.runs_, source) {}
     Writer(KeyRuns& runs, size_t source) : runs_(runs), source_(source) {}
 
-    Status Add(std::string_view key, std::string_view payload = {});
+    // The payload may come in two parts, which are joined.
+    Status Add(std::string_view key, std::string_view payload = {}, std::string_view rest = {});
     // Call it after the last record.
     Status Flush();
 

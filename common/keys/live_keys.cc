@@ -16,9 +16,6 @@
 namespace tamp::keys {
 namespace {
 
-// A reader's pages, its batch and that batch's keys.
-constexpr int64_t kReaderBytes = int64_t{20} << 20;
-
 // A record's payload is its partition, and nothing for partition 0.
 std::string_view AsPayload(const int32_t& partition) {
   return {reinterpret_cast<const char*>(&partition), partition == 0 ? 0 : sizeof partition};
@@ -69,13 +66,13 @@ class Counter {
         segments_(segments),
         context_(context),
         partitioned_(partitions == Partitions::kApart && !order.definition->config.partition_columns.empty()),
-        threads_(static_cast<int>(std::clamp<int64_t>(context.memory_bytes / (2 * kReaderBytes), 1, context.threads))),
-        table_(context.scratch_dir, KeyTableLimits::Within(TableBytes(), threads_), context.cancelled) {
+        plan_(KeyReadingPlan::Within(context.memory_bytes, context.threads)),
+        table_(context.scratch_dir, plan_.table, context.cancelled) {
     for (const Segment& segment : segments) live_rows_ += StandingOf(segment, order.keys).live;
   }
 
   Result<LiveKeys> Run() {
-    Crew crew(threads_, 0, context_.cancelled);
+    Crew crew(plan_.threads, 0, context_.cancelled);
     const auto nothing = [] { return Status(); };
     TAMP_TRY(crew.ForEach(segments_.size(), [this](size_t index) { return ReadSegment(index); }, nothing));
     TAMP_TRY(crew.ForEach(KeyTable::kBuckets, [this](size_t bucket) { return CountBucket(bucket); }, nothing));
@@ -83,11 +80,6 @@ class Counter {
   }
 
  private:
-  // A quarter is left for memory that has been freed, but not yet used again.
-  int64_t TableBytes() const {
-    return std::max(context_.memory_bytes - threads_ * kReaderBytes, context_.memory_bytes / 3) * 3 / 4;
-  }
-
   // Absent where each row has to be asked.
   std::optional<int32_t> KnownPartition(const Segment& segment) const {
     if (!partitioned_) return 0;
@@ -102,7 +94,7 @@ class Counter {
       for (const PartitionColumn& by : order_.definition->config.partition_columns) columns.push_back(by.column);
     }
     const DefinitionPtr part = Projection(*order_.definition, columns);
-    const ReadRoom room{kReaderBytes / 2, context_.scratch_dir, &context_.cancelled};
+    const ReadRoom room{plan_.page_bytes, context_.scratch_dir, &context_.cancelled};
     TAMP_ASSIGN(auto reader, OpenSegment(context_.store, order_.table_root, segment, part, {}, room));
     reader = WithoutRows(std::move(reader), HiddenPositions(segment, order_.keys));
     KeyTable::Writer writer(table_, index);
@@ -153,7 +145,7 @@ class Counter {
   const std::vector<Segment>& segments_;
   const ExecutionContext& context_;
   const bool partitioned_;
-  const int threads_;
+  const KeyReadingPlan plan_;
   KeyTable table_;
   int64_t live_rows_ = 0;
 

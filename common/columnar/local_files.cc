@@ -1,0 +1,51 @@
+#include "common/columnar/local_files.h"
+
+#include "common/columnar/parquet_reader.h"
+
+namespace tamp {
+
+Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
+  for (const std::string& path : paths_) {
+    if (cancelled) return Cancelled("reading was cancelled");
+    TAMP_ASSIGN(const auto file, OpenLocalFile(path));
+    bytes_ += file->size();
+    const auto parquet = OpenParquet(file, [this](const std::string& column) {
+      has_hidden_columns_ = has_hidden_columns_ || column.starts_with(kHiddenColumnPrefix);
+      return false;
+    });
+    is_parquet_.push_back(parquet.ok());
+    if (parquet.ok()) {
+      parquet_rows_ += (*parquet)->rows();
+    } else {
+      other_bytes_ = other_bytes_.value_or(0) + file->size();
+    }
+  }
+  return {};
+}
+
+Result<std::unique_ptr<InputReader>> LocalFiles::Open(size_t index, DefinitionPtr table, const ReadRoom& room,
+                                                      const std::vector<std::string>& hidden_columns) const {
+  TAMP_ASSIGN(auto file, OpenLocalFile(paths_[index]));
+  return OpenInputFile({std::move(file), paths_[index], reader_options_, hidden_columns, room}, std::move(table));
+}
+
+void LocalFiles::Finish(size_t index, const InputReader& reader) {
+  const std::lock_guard lock(mutex_);
+  dropped_rows_ += reader.dropped_rows();
+  if (std::vector<std::string> lines = reader.warnings(); !lines.empty()) warnings_[index] = std::move(lines);
+}
+
+// Files tend to share their faults, so the first few speak for all.
+std::vector<std::string> LocalFiles::Warnings() const {
+  constexpr size_t kMaxFiles = 3;
+  std::vector<std::string> lines;
+  size_t files = 0;
+  for (const auto& [index, of_file] : warnings_) {
+    if (++files > kMaxFiles) break;
+    lines.insert(lines.end(), of_file.begin(), of_file.end());
+  }
+  if (files > kMaxFiles) lines.push_back(fmt::format("{} files have warnings in all", warnings_.size()));
+  return lines;
+}
+
+}  // namespace tamp
