@@ -25,6 +25,13 @@ Command OnOneTable(std::string name, std::string summary, ClientRun run, std::ve
                        run);
 }
 
+Status WithFlagFor(std::string_view parameter, std::string_view flag, const Status& refusal) {
+  std::string message = refusal.message();
+  const size_t advice = message.rfind(parameter);
+  if (advice == std::string::npos) return refusal;
+  return {refusal.code(), message.replace(advice, parameter.size(), flag)};
+}
+
 void Show(const Arguments& arguments, const Json& json, std::string_view text) {
   if (arguments.Switch("json")) {
     Print(DumpJson(json, 2) + "\n");
@@ -35,6 +42,7 @@ void Show(const Arguments& arguments, const Json& json, std::string_view text) {
 
 void AddClientCommands(std::vector<Command>& commands) {
   AddTableCommands(commands);
+  AddVersionCommands(commands);
   AddLoadCommand(commands);
   AddTaskCommands(commands);
   AddKeysCommand(commands);

@@ -19,10 +19,14 @@ Command OnOneTable(std::string name, std::string summary, ClientRun run, std::ve
 // Schedules one task type for one table and waits, first for any such task that keeps another from being made.
 Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table);
 
+// Where the controller's refusal advises a parameter, names the flag that sets it.
+Status WithFlagFor(std::string_view parameter, std::string_view flag, const Status& refusal);
+
 // Prints `json` under --json, and `text` otherwise.
 void Show(const Arguments& arguments, const Json& json, std::string_view text);
 
 void AddTableCommands(std::vector<Command>& commands);
+void AddVersionCommands(std::vector<Command>& commands);
 void AddLoadCommand(std::vector<Command>& commands);
 void AddTaskCommands(std::vector<Command>& commands);
 void AddKeysCommand(std::vector<Command>& commands);

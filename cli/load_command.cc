@@ -8,6 +8,7 @@
 #include "cli/loader.h"
 #include "cli/output.h"
 #include "cli/reader_options.h"
+#include "cli/replacer.h"
 #include "cli/reports.h"
 #include "common/base/json.h"
 
@@ -45,7 +46,7 @@ Result<LoadOptions> ReadOptions(const Arguments& arguments) {
   LoadOptions options;
   TAMP_ASSIGN(options.batch_config, ReaderOptions(arguments));
   TAMP_ASSIGN(options.parallel, arguments.Integer("parallel", 1, 64));
-  TAMP_ASSIGN(options.retries, arguments.Integer("retries", 0, 1000));
+  TAMP_ASSIGN(options.patience.retries, arguments.Integer("retries", 0, 1000));
   TAMP_ASSIGN(options.timeout, arguments.Period("timeout"));
   if (options.timeout <= Millis(0)) return Invalid("{} must be longer than 0s", arguments.Describe("timeout"));
   return options;
@@ -95,13 +96,35 @@ std::string ToText(const std::string& table, const Outcomes& outcomes) {
                             Printable(table));
 }
 
-Status Verdict(const Outcomes& outcomes) {
+Status Verdict(const Outcomes& outcomes, const std::vector<std::string>& other_errors = {}) {
   if (IsComplete(outcomes)) return {};
   std::vector<std::string> errors;
   for (const FileOutcome& file : outcomes) {
     if (!file.error.ok()) errors.push_back(Printable(file.error.In("cannot load " + Quoted(file.path)).message()));
   }
+  errors.insert(errors.end(), other_errors.begin(), other_errors.end());
   return errors.empty() ? Cancelled("interrupted") : Invalid("{}", Join(errors, "\n"));
+}
+
+std::string ToText(const std::string& table, const ReplaceOutcome& outcome) {
+  if (outcome.state == ReplaceState::kUnchanged)
+    return fmt::format("The rows of {} are unchanged.\n", Printable(table));
+  if (outcome.state == ReplaceState::kUnknown) return fmt::format("{} was perhaps replaced.\n", Printable(table));
+  return fmt::format(
+      "Replaced {0} of {1} with {2} from {3}.\nWhile the backup is kept, 'tamp table revert {1} {4}' undoes it.\n",
+      Counted(outcome.old_segments, "segment"), Printable(table), Counted(TotalRows(outcome.files), "row"),
+      Counted(std::ssize(outcome.files), "file"), Printable(outcome.entry_id));
+}
+
+Status Replace(const ApiClient& api, const Arguments& arguments, const std::vector<LocalFile>& files,
+               const LoadOptions& options) {
+  const ReplaceOutcome outcome = ReplaceWithFiles(api, files, options, interrupted);
+  Json report = ToJson(options.table, outcome.files);
+  report["replaced"] =
+      outcome.state == ReplaceState::kUnknown ? Json() : Json(outcome.state == ReplaceState::kReplaced);
+  report["entry"] = outcome.entry_id.empty() ? Json() : Json(outcome.entry_id);
+  Show(arguments, report, ToText(options.table, outcome));
+  return Verdict(outcome.files, outcome.errors);
 }
 
 // A setting that hides behind a variable counts as switched on.
@@ -132,6 +155,7 @@ Status Load(const ApiClient& api, const Arguments& arguments) {
   TAMP_TRY(KeepOrderIfItMatters(api, options));
 
   StopOnSignals();
+  if (arguments.Switch("replace")) return Replace(api, arguments, found.files, options);
   const Outcomes outcomes = LoadFiles(api, found.files, options, interrupted);
   Show(arguments, ToJson(options.table, outcomes), ToText(options.table, outcomes));
   return Verdict(outcomes);
@@ -143,6 +167,7 @@ void AddLoadCommand(std::vector<Command>& commands) {
   std::vector<Flag> flags = {
       {.name = "format", .value_name = "NAME", .help = "parquet or csv. Without it, each file's format is detected"},
       {.name = "reader-options", .value_name = "JSON", .help = R"(How to read the files, such as '{"delimiter":";"}')"},
+      {.name = "replace", .help = "Put the files in place of all the table's rows, in one step or not at all"},
       {.name = "parallel",
        .value_name = "N",
        .help = "Files to load at once, which may then commit out of order. Always 1 for an upsert or dedup table",

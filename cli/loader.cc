@@ -15,8 +15,6 @@
 namespace tamp::cli {
 namespace {
 
-constexpr Millis kMaxBackoff = std::chrono::seconds(8);
-
 // The controller knows a file only by its name, and starts its messages with that. Ours start with the path.
 std::string WithoutName(const std::string& message, const std::string& name) {
   const std::string start = Printable(name) + ": ";
@@ -53,8 +51,6 @@ class Loader {
   Loader(const ApiClient& api, const std::vector<LocalFile>& files, const LoadOptions& options,
          const std::atomic<bool>& stop)
       : api_(api), files_(files), options_(options), stop_(stop) {
-    path_ = "/ingestFromFile?tableNameWithType=" + PercentEncode(options.table);
-    if (!options.batch_config.empty()) path_ += "&batchConfigMapStr=" + PercentEncode(DumpJson(options.batch_config));
     for (const LocalFile& file : files) {
       outcomes_.push_back({.path = file.path});
       total_bytes_ += static_cast<int64_t>(file.bytes.value_or(0));
@@ -80,35 +76,45 @@ class Loader {
       const size_t index = next_++;
       if (index >= files_.size()) return;
       FileOutcome& outcome = outcomes_[index];
-      outcome.error = LoadWithRetries(files_[index], outcome);
+      outcome.error = LoadWithRetries(index);
       if (!outcome.error.ok()) failed_ = true;
     }
   }
 
-  Status LoadWithRetries(const LocalFile& file, FileOutcome& outcome) {
-    const std::string key = fmt::format("{}-{}", run_id_, &file - files_.data());
-    Millis backoff = options_.first_backoff;
-    for (int64_t retries_left = file.bytes ? options_.retries : 0;; --retries_left) {
-      Status status = Upload(file, key, outcome);
-      if (status.code() != Code::kUnavailable || retries_left == 0 || stop_) return status;
-      WarnOfRetry(status);
-      std::this_thread::sleep_for(backoff);
-      backoff = std::min(backoff * 2, kMaxBackoff);
-    }
+  Status LoadWithRetries(size_t index) {
+    Patience patience = options_.patience;
+    if (!files_[index].bytes) patience.retries = 0;
+    return WithRetries(
+        patience, [&] { return Upload(index); },
+        [&](const Status& cause) {
+          if (!stop_) WarnOfRetry(cause);
+          return !stop_;
+        });
   }
 
-  Status Upload(const LocalFile& file, const std::string& key, FileOutcome& outcome) {
+  std::string PathFor(size_t index) const {
+    const std::string table = PercentEncode(options_.table);
+    std::string path = options_.segment_names.empty() ? "/ingestFromFile?tableNameWithType=" + table
+                                                      : fmt::format("/segments?tableName={}&segmentName={}", table,
+                                                                    PercentEncode(options_.segment_names[index]));
+    if (!options_.batch_config.empty()) path += "&batchConfigMapStr=" + PercentEncode(DumpJson(options_.batch_config));
+    return path;
+  }
+
+  Status Upload(size_t index) {
+    const LocalFile& file = files_[index];
+    FileOutcome& outcome = outcomes_[index];
     TAMP_ASSIGN(FileSource opened, FileSource::Open(file.path));
     WatchedSource body(std::move(opened), [this](size_t count) {
       Advance(static_cast<int64_t>(count));
       return stop_ ? Cancelled("interrupted") : Status();
     });
     const std::string name = file.path.substr(file.path.rfind('/') + 1);
-    const StringMap headers = {{"Idempotency-Key", key},
+    const StringMap headers = {{"Idempotency-Key", fmt::format("{}-{}", run_id_, index)},
                                {"Content-Type", "application/octet-stream"},
                                {"Content-Disposition", "attachment; filename*=UTF-8''" + PercentEncode(name)}};
     const Result<Json> reply =
-        api_.Send(path_, {.method = "POST", .headers = headers, .body = &body, .timeout = options_.timeout});
+        api_.Send(PathFor(index), {.method = "POST", .headers = headers, .body = &body, .timeout = options_.timeout});
     if (!reply.ok()) {
       Advance(-static_cast<int64_t>(body.position()));
       if (reply.status().code() == Code::kUnavailable && body.ended()) outcome.state = LoadState::kUnknown;
@@ -152,7 +158,6 @@ class Loader {
   const LoadOptions& options_;
   const std::atomic<bool>& stop_;
   const std::string run_id_ = IdSource::FromEntropy().Uuid();
-  std::string path_;
   int64_t total_bytes_ = 0;
 
   std::atomic<size_t> next_ = 0;

@@ -7,6 +7,7 @@
 
 #include "cli/api_client.h"
 #include "cli/load_files.h"
+#include "cli/retry.h"
 
 namespace tamp::cli {
 
@@ -14,9 +15,9 @@ struct LoadOptions {
   std::string table;       // With its suffix.
   StringMap batch_config;  // `inputFormat` and `recordReader.prop.*`.
   size_t parallel = 1;
-  int64_t retries = 0;
-  Millis first_backoff = Millis(250);  // Doubles with each retry.
+  Patience patience;
   Millis timeout = std::chrono::hours(1);
+  std::vector<std::string> segment_names;  // One for each file, or none to let the table name the segments.
 };
 
 enum class LoadState : uint8_t {

@@ -98,12 +98,7 @@ Status Create(const ApiClient& api, const Arguments& arguments) {
 
 Status UpdateConfig(const ApiClient& api, const Document& table, bool force) {
   const std::string path = fmt::format("/tables/{}{}", PercentEncode(table.name), force ? "?force=true" : "");
-  Status outcome = Accepted(table, api.Put(path, table.text));
-  constexpr std::string_view kParameter = "force=true";
-  std::string message = outcome.message();
-  const size_t advice = message.rfind(kParameter);
-  if (advice == std::string::npos) return outcome;
-  return {outcome.code(), message.replace(advice, kParameter.size(), "--force")};
+  return WithFlagFor("force=true", "--force", Accepted(table, api.Put(path, table.text)));
 }
 
 Status Update(const ApiClient& api, const Arguments& arguments) {

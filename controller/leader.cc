@@ -12,6 +12,7 @@ Leader::Leader(Parts parts, Fence fence, StoredCluster stored, std::function<voi
       dispatcher(term, tables, queue, stored.inboxes),
       scheduler(term, tables, queue),
       retention(term, tables, queue),
+      replacements(term, tables, queue, retention),
       uploads(term, tables, queue),
       admin(term, tables, queue, retention, std::move(stored.schemas)),
       scope_(parts.loop) {
@@ -30,6 +31,7 @@ void Leader::Tick() {
   const Settings settings = stored.ok() ? *stored : Settings();
   dispatcher.Tick();
   uploads.Tick(!dispatcher.minions().empty());
+  replacements.Tick();
   retention.Tick(settings);
   scheduler.Tick(settings);
   ScheduleTick();

@@ -6,6 +6,7 @@
 #include "common/catalog/stored_cluster.h"
 #include "controller/admin.h"
 #include "controller/dispatcher.h"
+#include "controller/replacements.h"
 #include "controller/retention_manager.h"
 #include "controller/scheduler.h"
 #include "controller/uploads.h"
@@ -34,6 +35,7 @@ class Leader {
   Dispatcher dispatcher;
   Scheduler scheduler;
   RetentionManager retention;
+  Replacements replacements;
   Uploads uploads;
   Admin admin;
 

@@ -1,7 +1,11 @@
 #include "controller/uploads.h"
 
+#include <algorithm>
+
 #include "common/catalog/layout.h"
+#include "common/model/replacement.h"
 #include "common/model/retention.h"
+#include "controller/committer.h"
 #include "controller/settings.h"
 
 namespace tamp::controller {
@@ -9,7 +13,23 @@ namespace {
 
 constexpr Millis kMinionWait = std::chrono::seconds(30);
 
+// A success would tell the sender that its name is there, when the earlier load went under another name or entry.
+bool MadeElsewhere(const TableState& table, const LoadReceipt& receipt, const NamedUpload& named) {
+  const auto entry = table.replacements.find(named.replacement);
+  if (entry != table.replacements.end() && !entry->second.uploaded.contains(named.name)) return true;
+  return std::ranges::any_of(receipt.segments, [&](const std::string& segment) {
+    return segment != named.name && !segment.starts_with(named.name + "__");
+  });
+}
+
+std::string NameOf(const std::optional<NamedUpload>& named) { return named ? named->name : ""; }
+
 }  // namespace
+
+Status CheckUpload(const TableState& table, const StagedUpload& upload) {
+  if (!upload.idempotency_key.empty() && table.FindReceipt(upload.idempotency_key) != nullptr) return {};
+  return upload.named ? CheckNamedUpload(table, *upload.named) : CheckLoadTarget(table, "", "");
+}
 
 Uploads::Uploads(Term& term, Tables& tables, TaskQueue& queue)
     : term_(term), tables_(tables), queue_(queue), scope_(term.loop), minion_last_seen_(term.Now()) {
@@ -33,6 +53,10 @@ void Uploads::Load(const StagedUpload& upload, Reply reply) {
     return Answer(std::move(reply), NotFound("the table was deleted"));
   }
   if (JoinEarlierLoad(*table, upload, reply)) return term_.DeleteWhenDurable(path);
+  if (const Status taken = CheckUpload(*table, upload); !taken.ok()) {
+    term_.DeleteWhenDurable(path);
+    return Answer(std::move(reply), taken);
+  }
 
   const std::string& type = term_.plugins.upload_type;
   const AttemptLimits limits = ReadAttemptLimits(term_.config, type, "");
@@ -46,7 +70,8 @@ void Uploads::Load(const StagedUpload& upload, Reply reply) {
                   .table_name = table->name(),
                   .spec = {.configs = upload.reader_options},
                   .idempotency_key = upload.idempotency_key,
-                  .source_checksum = upload.checksum};
+                  .source_checksum = upload.checksum,
+                  .named = upload.named};
   subtask.spec.configs[kUploadFileKey] = upload.file;
   subtask.spec.configs[kUploadNameKey] = upload.name;
   pending_[queue_.Add(std::move(subtask)).id].push_back(std::move(reply));
@@ -55,16 +80,18 @@ void Uploads::Load(const StagedUpload& upload, Reply reply) {
 bool Uploads::JoinEarlierLoad(const TableState& table, const StagedUpload& upload, Reply& reply) {
   const std::string& key = upload.idempotency_key;
   if (key.empty()) return false;
-  const Status other_file = Conflict("the Idempotency-Key {} was used for a different file", Quoted(key));
+  const Status other_file = Conflict("the Idempotency-Key {} was used for a different file or segment", Quoted(key));
   if (const LoadReceipt* receipt = table.FindReceipt(key)) {
     const LoadResult earlier{receipt->segments, receipt->rows};
-    Answer(std::move(reply), receipt->source_checksum == upload.checksum ? Result<LoadResult>(earlier) : other_file);
+    const bool same =
+        receipt->source_checksum == upload.checksum && !(upload.named && MadeElsewhere(table, *receipt, *upload.named));
+    Answer(std::move(reply), same ? Result<LoadResult>(earlier) : other_file);
     return true;
   }
   for (auto& [id, replies] : pending_) {
     const Subtask& subtask = *queue_.Find(id);
     if (subtask.table_root != table.root || subtask.idempotency_key != key) continue;
-    if (subtask.source_checksum == upload.checksum) {
+    if (subtask.source_checksum == upload.checksum && NameOf(subtask.named) == NameOf(upload.named)) {
       replies.push_back(std::move(reply));
     } else {
       Answer(std::move(reply), other_file);

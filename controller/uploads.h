@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,11 @@ struct StagedUpload {
   uint64_t checksum = 0;
   StringMap reader_options;
   std::string idempotency_key;
+  std::optional<NamedUpload> named;
 };
+
+// Whether the table as it stands would take the upload, whatever the file holds. A repeat of a load always passes.
+Status CheckUpload(const TableState& table, const StagedUpload& upload);
 
 struct LoadResult {
   std::vector<std::string> segments;

@@ -111,12 +111,17 @@ Status CheckRevert(const TableState& state, const Commit& commit) {
       if (!state.segments.contains(name))
         return Conflict("segment {} has since been merged, replaced or removed", name);
     }
+    size_t segments = 0;
+    for (const std::string& name : replacement->to) segments += SegmentsNamed(state.segments, name).size();
+    if (segments > replacement->made.size()) return Conflict("a later upload has added to the entry's segments");
     return CheckFree(state, replacement->made);
   }
   if (const std::string other = FindStaged(state, [](const Replacement&) { return true; }); !other.empty()) {
     return Conflict("lineage entry {} is in progress: revert it first", other);
   }
-  if (state.keys.set != commit.set || state.keys.loaded_at > replacement->version) {
+  if (state.keys.set != commit.set)
+    return Conflict("the table was replaced again, by lineage entry {}", state.keys.set);
+  if (state.keys.loaded_at > replacement->version) {
     return Conflict("rows were loaded after lineage entry {} completed, and a revert would lose them", commit.set);
   }
   return {};

@@ -19,6 +19,11 @@ Result<http::Response> Answer(const Gate& gate, const std::function<Result<Json>
   return http::JsonResponse(reply);
 }
 
+Result<std::string> BodyText(const http::Request& request) {
+  TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
+  return http::ReadAll(*upload, kMaxJsonBodyBytes);
+}
+
 }  // namespace
 
 void Api::Add(std::string method, const std::string& pattern, LeaderHandler handler) const {
@@ -30,10 +35,23 @@ void Api::Add(std::string method, const std::string& pattern, LeaderHandler hand
 void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const {
   router.Add(std::move(method), pattern,
              [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
-               TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
-               TAMP_ASSIGN(const std::string text, http::ReadAll(*upload, kMaxJsonBodyBytes));
+               TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(text));
                return Answer(gate, [&](Leader& leader) { return handler(leader, request, body); });
+             });
+}
+
+void Api::AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const {
+  router.Add(std::move(method), pattern,
+             [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
+               TAMP_ASSIGN(const std::string text, BodyText(request));
+               TAMP_ASSIGN(const Json body, ParseJsonObject(Trim(text).empty() || Trim(text) == "null" ? "{}" : text));
+               Json reply;
+               TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+                 TAMP_ASSIGN(reply, handler(leader, request, body));
+                 return {};
+               }));
+               return reply.is_null() ? http::Response() : http::JsonResponse(reply);
              });
 }
 

@@ -29,11 +29,14 @@ struct Api {
 
   void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
   void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const;
+  // No body reads as an empty object, and a null reply is sent as no body.
+  void AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const;
 };
 
 void AddTableRoutes(const Api& api);
 void AddSegmentRoutes(const Api& api);
-void AddIngestRoute(const Api& api);
+void AddIngestRoutes(const Api& api);
+void AddReplaceRoutes(const Api& api);
 void AddTaskRoutes(const Api& api);
 void AddScheduleRoutes(const Api& api);
 void AddClusterRoutes(const Api& api);

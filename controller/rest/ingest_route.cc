@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <charconv>
+#include <filesystem>
 
 #include "common/base/json.h"
 #include "common/catalog/layout.h"
 #include "common/http/multipart.h"
+#include "common/model/replacement.h"
 #include "controller/leader.h"
 #include "controller/rest/api.h"
 
@@ -54,41 +57,120 @@ Result<LoadResult> LoadAndWait(const Gate& gate, DeepStore& store, const StagedU
   return result;
 }
 
-Result<http::Response> Ingest(const Gate& gate, DeepStore& store, const http::Request& request) {
-  TAMP_ASSIGN(std::string table_name, RequiredQuery(request, "tableNameWithType"));
+// What both routes take alike.
+Result<StagedUpload> ReadCommonOptions(const http::Request& request) {
   StagedUpload staged;
   TAMP_ASSIGN(staged.idempotency_key, IdempotencyKey(request));
   TAMP_ASSIGN(staged.reader_options, ReaderOptions(request));
+  return staged;
+}
+
+// Finds the table and a place in it for the file, or refuses before any of the file is stored. Gives the table's name.
+Result<std::string> Admit(const Gate& gate, const std::string& table_name, StagedUpload& staged) {
+  std::string full_name;
   TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
     TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(table_name));
-    table_name = table->name();
+    full_name = table->name();
     staged.table_root = table->root;
     staged.file = layout::UploadFile(leader.term.ids.Uuid());
-    return {};
+    // Settled now, so that an upload which outlasts its replacement cannot land in the current set.
+    if (staged.named) staged.named->replacement = ReplacementAwaiting(*table, staged.named->name);
+    return CheckUpload(*table, staged);
   }));
+  return full_name;
+}
 
-  TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
-  staged.name = upload->file_name().empty() ? "the upload" : Prefix(upload->file_name(), kMaxNameBytes);
-  TAMP_ASSIGN(const FileDigest digest, Copy(*upload, store, layout::Child(staged.table_root, staged.file)));
+Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload& upload, StagedUpload& staged) {
+  staged.name = upload.file_name().empty() ? "the upload" : Prefix(upload.file_name(), kMaxNameBytes);
+  TAMP_ASSIGN(const FileDigest digest, Copy(upload, store, layout::Child(staged.table_root, staged.file)));
   staged.checksum = digest.checksum;
-  TAMP_ASSIGN(const LoadResult result, LoadAndWait(gate, store, staged));
+  return LoadAndWait(gate, store, staged);
+}
 
-  Json reply =
-      StatusReply(result.segments.empty() ? "The file has no rows to ingest into table: " + table_name
-                                          : fmt::format("Successfully ingested file into table: {} as segment: {}",
-                                                        table_name, Join(result.segments, ",")));
+http::Response LoadReply(const std::string& table_name, const LoadResult& result, std::string success) {
+  Json reply = StatusReply(result.segments.empty() ? "The file has no rows to ingest into table: " + table_name
+                                                   : std::move(success));
   reply["segments"] = result.segments;
   reply["rows"] = result.rows;
   reply["warnings"] = result.warnings;
   return http::JsonResponse(reply);
 }
 
+Result<http::Response> Ingest(const Gate& gate, DeepStore& store, const http::Request& request) {
+  TAMP_ASSIGN(const std::string asked_for, RequiredQuery(request, "tableNameWithType"));
+  TAMP_ASSIGN(StagedUpload staged, ReadCommonOptions(request));
+  TAMP_ASSIGN(const std::string table_name, Admit(gate, asked_for, staged));
+  TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
+  TAMP_ASSIGN(const LoadResult result, StoreAndLoad(gate, store, *upload, staged));
+  return LoadReply(
+      table_name, result,
+      fmt::format("Successfully ingested file into table: {} as segment: {}", table_name, Join(result.segments, ",")));
+}
+
+Result<std::string> TableOfSegment(const http::Request& request) {
+  TAMP_ASSIGN(const std::string text, RequiredQuery(request, "tableName"));
+  const TableName name = SplitTableName(text);
+  TableType type = name.type.value_or(TableType::kOffline);
+  if (const std::optional<std::string> stated = QueryText(request, "tableType")) {
+    TAMP_ASSIGN(type, ParseTableType(*stated).In("tableType"));
+  }
+  if (name.type.value_or(type) != type) return Invalid("tableType disagrees with the suffix of {}", Quoted(text));
+  return NameWithType(name.raw, type);
+}
+
+Result<std::optional<uint64_t>> IfMatch(const http::Request& request) {
+  const std::optional<std::string> header = Lookup(request.headers, "if-match");
+  if (!header) return std::optional<uint64_t>();
+  std::string_view text = Trim(*header);
+  if (text.size() >= 2 && text.front() == '"' && text.back() == '"') text = text.substr(1, text.size() - 2);
+  uint64_t checksum = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), checksum);
+  if (error != std::errc() || end != text.end()) return Invalid("If-Match: {} is not a segment.crc", Quoted(*header));
+  return std::optional(checksum);
+}
+
+Result<NamedUpload> ReadNaming(const http::Request& request, const std::string& file_name) {
+  const std::string lower = ToLower(file_name);
+  if (lower.ends_with(".tar.gz") || lower.ends_with(".tgz") || lower.ends_with(".tar")) {
+    return Invalid("{} looks like a Pinot segment, which Tamp cannot read: upload the rows as a Parquet or CSV file",
+                   Quoted(file_name));
+  }
+  const std::optional<std::string> stated = QueryText(request, "segmentName");
+  if (!stated && file_name.empty()) return Invalid("the file has no name, so the parameter segmentName is required");
+  NamedUpload named{.name = stated.value_or(std::filesystem::path(file_name).stem().string())};
+  TAMP_TRY(CheckUploadName(named.name).In(stated ? "segmentName" : "with no segmentName, the file's name is used"));
+  TAMP_ASSIGN(named.allow_refresh, request.QueryFlag("allowRefresh", true));
+  TAMP_ASSIGN(named.if_match, IfMatch(request));
+  return named;
+}
+
+Result<http::Response> UploadSegment(const Gate& gate, DeepStore& store, const http::Request& request) {
+  if (const std::string kind = Lookup(request.headers, "upload_type").value_or("SEGMENT");
+      !EqualsIgnoreCase(kind, "SEGMENT")) {
+    return Invalid("the UPLOAD_TYPE {} is not supported: send a Parquet or CSV file itself", Quoted(kind));
+  }
+  TAMP_ASSIGN(const std::string asked_for, TableOfSegment(request));
+  TAMP_ASSIGN(StagedUpload staged, ReadCommonOptions(request));
+  TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
+  TAMP_ASSIGN(const NamedUpload named, ReadNaming(request, upload->file_name()));
+  staged.named = named;
+  TAMP_ASSIGN(const std::string table_name, Admit(gate, asked_for, staged));
+  TAMP_ASSIGN(const LoadResult result, StoreAndLoad(gate, store, *upload, staged));
+  return LoadReply(table_name, result,
+                   fmt::format("Successfully uploaded segment: {} of table: {}", named.name, table_name));
+}
+
 }  // namespace
 
-void AddIngestRoute(const Api& api) {
-  api.router.Add("POST", "/ingestFromFile", [&gate = api.gate, store = api.deep_store](const http::Request& request) {
-    return Ingest(gate, *store, request);
-  });
+void AddIngestRoutes(const Api& api) {
+  const auto add = [&](const char* path, auto handler) {
+    api.router.Add("POST", path, [&gate = api.gate, store = api.deep_store, handler](const http::Request& request) {
+      return handler(gate, *store, request);
+    });
+  };
+  add("/ingestFromFile", Ingest);
+  add("/segments", UploadSegment);
+  add("/v2/segments", UploadSegment);
 }
 
 }  // namespace tamp::controller

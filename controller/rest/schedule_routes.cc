@@ -88,6 +88,9 @@ Result<Json> RunPeriodicJob(Leader& leader, const Request& request) {
   if (job != kRetentionJob && job != kSchedulingJob) return NotFound("periodic task {} does not exist", Quoted(job));
   TAMP_ASSIGN(const auto tables, ChosenTables(leader, request));
   bool succeeded = true;
+  if (job == kRetentionJob) {
+    for (const TableState* table : tables) leader.replacements.Expire(*table);
+  }
   if (job == kSchedulingJob) {
     succeeded = leader.scheduler.Schedule({.tables = tables}).errors.empty();
   } else if (QueryText(request, "tableName")) {

@@ -30,16 +30,20 @@ Gate::Role AwaitLeader(const Gate& gate) {
   return role;
 }
 
+bool IsLoad(const http::Request& request) {
+  const std::string path = Join(request.path, "/");
+  return path == "ingestFromFile" || path == "segments" || path == "v2/segments";
+}
+
 http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate) {
   // Two controllers that each take the other for the leader must not pass a request back and forth.
   if (request.headers.contains(kForwardedHeader)) return http::ErrorResponse(NoLeader());
-  const bool is_load = request.path == std::vector<std::string>{"ingestFromFile"};
   http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
                   .url = leader_url + request.target,
                   .headers = {{kForwardedHeader, "true"}},
-                  .timeout = is_load ? kForwardedLoadTimeout : kForwardTimeout,
+                  .timeout = IsLoad(request) ? kForwardedLoadTimeout : kForwardTimeout,
                   .abandon = [&] { return gate.role().other_leader_url != leader_url; }};
-  for (const char* name : {"content-type", "content-disposition", "idempotency-key"}) {
+  for (const char* name : {"content-type", "content-disposition", "idempotency-key", "if-match", "upload_type"}) {
     if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
   }
   if (request.method == "POST" || request.method == "PUT") call.body = request.body;
@@ -53,8 +57,8 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
                          VariableLookup variables)
     : gate_(gate) {
   const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
-  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoute, AddTaskRoutes, AddScheduleRoutes,
-                         AddClusterRoutes, AddKeyRoutes})
+  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
+                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {

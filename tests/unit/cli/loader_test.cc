@@ -48,7 +48,7 @@ class LoaderTest : public testing::Test {
       if (!verdict.ok()) return http::ErrorResponse(verdict);
       return http::Response{.body = R"({"rows": 2, "segments": ["s"], "warnings": ["column c is ignored"]})"};
     });
-    options.first_backoff = Millis(1);
+    options.patience.first_backoff = Millis(1);
     const ApiClient api = Must(ApiClient::For(fmt::format("127.0.0.1:{}", server->port())));
     return LoadFiles(api, Must(FindFiles({folder_.path()})).files, options, stop_);
   }
@@ -98,8 +98,8 @@ TEST_F(LoaderTest, ARetrySendsTheSameKeyAndBytes) {
   Write("a \"é\n.csv", "first");
   Write("b.csv", "second");
   std::atomic<int> calls = 0;
-  const auto outcome =
-      Load({.retries = 2}, [&](const Seen&) { return ++calls <= 2 ? Unavailable("no leader") : Status(); });
+  const auto outcome = Load({.patience = {.retries = 2}},
+                            [&](const Seen&) { return ++calls <= 2 ? Unavailable("no leader") : Status(); });
   EXPECT_THAT(States(outcome), ElementsAre(kLoaded, kLoaded));
   EXPECT_THAT(outcome[0].warnings, ElementsAre("column c is ignored"));
   ASSERT_EQ(seen_.size(), 4);
@@ -114,8 +114,8 @@ TEST_F(LoaderTest, ARetrySendsTheSameKeyAndBytes) {
 
 TEST_F(LoaderTest, ARefusalEndsTheLoadWithNoRetry) {
   for (const char* name : {"a", "b", "c"}) Write(name);
-  const auto outcome =
-      Load({.retries = 2}, [](const Seen& seen) { return seen.name == "b" ? Invalid("row 7") : Status(); });
+  const auto outcome = Load({.patience = {.retries = 2}},
+                            [](const Seen& seen) { return seen.name == "b" ? Invalid("row 7") : Status(); });
   EXPECT_THAT(States(outcome), ElementsAre(kLoaded, kNotLoaded, kNotLoaded));
   EXPECT_THAT(outcome[1].error, FailsWith(Code::kInvalid, "row 7"));
   EXPECT_EQ(seen_.size(), 2);
@@ -123,7 +123,7 @@ TEST_F(LoaderTest, ARefusalEndsTheLoadWithNoRetry) {
 
 TEST_F(LoaderTest, AFileWithNoVerdictIsNotCalledUnloaded) {
   for (const char* name : {"a", "b"}) Write(name);
-  EXPECT_THAT(States(Load({.retries = 2}, [](const Seen&) { return Unavailable("connection loss"); })),
+  EXPECT_THAT(States(Load({.patience = {.retries = 2}}, [](const Seen&) { return Unavailable("connection loss"); })),
               ElementsAre(kUnknown, kNotLoaded));
   EXPECT_EQ(seen_.size(), 3);
 }
