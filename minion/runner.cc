@@ -8,6 +8,8 @@
 #include <filesystem>
 
 #include "common/base/log.h"
+#include "common/keys/index_store.h"
+#include "common/keys/recount.h"
 
 namespace tamp::minion {
 namespace {
@@ -23,6 +25,10 @@ constexpr Metric kSeconds{"tamp_minion_attempt_seconds_total", "Time spent in at
 constexpr Metric kRowsRead{"tamp_minion_rows_read_total", "Rows read by attempts that made a proposal."};
 constexpr Metric kBytesWritten{"tamp_minion_bytes_written_total",
                                "Segment bytes written by attempts that made a proposal."};
+constexpr Metric kIndexRebuilds{"tamp_minion_key_index_rebuilds_total",
+                                "Partitions whose key index was built anew from their segments."};
+constexpr Metric kIndexRowsRead{"tamp_minion_key_index_rows_read_total",
+                                "Stored rows read to rebuild a key index or to catch it up."};
 
 // Holds a work folder against other minions, which would otherwise clear each other's files.
 class WorkFolder {
@@ -62,7 +68,9 @@ Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const
   fs::create_directories(context.scratch_dir, error);
   if (error) return IoError("cannot create {}: {}", context.scratch_dir, error.message());
   try {
-    return plugin->Execute(order, context);
+    TAMP_ASSIGN(Proposal proposal, plugin->Execute(order, context));
+    TAMP_TRY(keys::RecountRewrite(order, context, proposal));
+    return proposal;
   } catch (const std::exception& thrown) {
     return Internal("{} failed: {}", order.task_type, thrown.what());
   }
@@ -88,26 +96,40 @@ void CountAttempt(Metrics& metrics, const WorkOrder& order, const Result<Proposa
   metrics.Count(kAttempts, labels);
 }
 
+std::shared_ptr<keys::IndexStore> OpenKeyIndexes(const fs::path& work_dir, int64_t memory_bytes, Metrics& metrics) {
+  const auto count = [&metrics](const WorkOrder& order, const keys::CatchUpCost& cost) {
+    const Labels labels{{"table", order.definition->config.name}};
+    metrics.Count(kIndexRebuilds, labels, static_cast<double>(cost.rebuilt_partitions));
+    metrics.Count(kIndexRowsRead, labels, static_cast<double>(cost.rows_read));
+  };
+  return std::make_shared<keys::IndexStore>(
+      keys::IndexSettings{.folder = work_dir / "key-index", .memory_bytes = memory_bytes, .on_catch_up = count});
+}
+
 }  // namespace
 
 Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, ProgressBoard& progress,
                           Metrics& metrics) {
-  const int64_t slot_bytes = (resources.memory_bytes - kReservedBytes) / resources.slots;
-  if (slot_bytes < kMinSlotBytes) {
+  const int64_t usable_bytes = resources.memory_bytes - kReservedBytes;
+  if (usable_bytes / resources.slots < kMinSlotBytes) {
     return Invalid("a memory limit of {} is too small for {} slot(s): give at least {}",
                    FormatSize(resources.memory_bytes), resources.slots,
                    FormatSize(kReservedBytes + kMinSlotBytes * resources.slots));
   }
   auto folder = std::make_shared<WorkFolder>(resources.work_dir);
   TAMP_TRY(folder->Take());
+  const int64_t index_bytes = usable_bytes / 8;
+  const int64_t slot_bytes = (usable_bytes - index_bytes) / resources.slots;
+  const auto indexes = OpenKeyIndexes(resources.work_dir, index_bytes, metrics);
 
-  return Runner([&plugins, &progress, &metrics, folder, slot_bytes, threads = resources.threads](
+  return Runner([&plugins, &progress, &metrics, folder, indexes, slot_bytes, threads = resources.threads](
                     const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
     const ExecutionContext context{
-        store, folder->scratch() / FileNamePart(order.attempt_id), threads, slot_bytes, cancelled, report};
+        store,        folder->scratch() / FileNamePart(order.attempt_id), threads, slot_bytes, cancelled, report,
+        indexes.get()};
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();
@@ -118,6 +140,7 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     progress.Remove(order.subtask);
     std::error_code ignored;
     fs::remove_all(context.scratch_dir, ignored);
+    indexes->DeleteUnused();
     return result;
   });
 }

@@ -19,7 +19,7 @@ struct Resources {
 };
 
 // Runs attempts through their plugins, each with a scratch folder and its slot's share of the memory.
-// It takes the work folder for itself, and clears what an earlier process left there.
+// It takes the work folder for itself, and clears what an earlier process left there, but for the key indexes.
 // The plugins, the board and the metrics have to outlive every call of it.
 Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, ProgressBoard& progress,
                           Metrics& metrics);

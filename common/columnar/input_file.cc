@@ -90,6 +90,11 @@ RawBatch SliceOf(const RawBatch& batch, int64_t first, int64_t end) {
   return slice;
 }
 
+// `lines` is empty for a file that has none.
+std::string PlaceOf(int64_t row, const std::vector<int64_t>& lines, int64_t rows_before) {
+  return lines.empty() ? fmt::format("row {}", rows_before + row + 1) : fmt::format("line {}", lines[row]);
+}
+
 // The bad rows of one batch, and the first thing that is wrong with the first of them.
 class BadRows {
  public:
@@ -106,8 +111,7 @@ class BadRows {
   }
 
   std::string Describe(const BadValue& value, const FieldSpec* field) const {
-    const std::string place = batch_.lines.empty() ? fmt::format("row {}", rows_before_ + value.index + 1)
-                                                   : fmt::format("line {}", batch_.lines[value.index]);
+    const std::string place = PlaceOf(value.index, batch_.lines, rows_before_);
     return fmt::format("{}{}: {}", place, field != nullptr ? ", column " + Quoted(field->name) : "", value.problem);
   }
 
@@ -164,6 +168,7 @@ class Reader final : public InputReader {
   }
 
   int64_t dropped_rows() const override { return dropped_rows_; }
+  RowPlaces places() const override { return places_; }
   double fraction_read() const override { return source_->fraction_read(); }
 
   std::vector<std::string> warnings() const override {
@@ -192,15 +197,20 @@ class Reader final : public InputReader {
 
   Result<BatchPtr> NextWithRows() {
     while (true) {
-      TAMP_ASSIGN(const std::optional<RawBatch> raw, NextSlice());
+      TAMP_ASSIGN(std::optional<RawBatch> raw, NextSlice());
       if (!raw) return BatchPtr();
       BadRows bad_rows(*raw, rows_read_);
       bad_rows.Add(raw->malformed, nullptr);
       TAMP_ASSIGN(BatchPtr batch, Conform(*raw, bad_rows));
-      rows_read_ += raw->rows;
+      std::vector<int32_t> kept;
       if (bad_rows.any()) {
-        TAMP_ASSIGN(batch, Drop(batch, bad_rows));
+        TAMP_ASSIGN(kept, Drop(raw->rows, bad_rows));
+        TAMP_ASSIGN(batch, TakeRows(batch, kept));
       }
+      places_ = [kept = std::move(kept), lines = std::move(raw->lines), before = rows_read_](int64_t row) {
+        return PlaceOf(kept.empty() ? row : kept[row], lines, before);
+      };
+      rows_read_ += raw->rows;
       if (batch->num_rows() > 0) return batch;
     }
   }
@@ -270,15 +280,16 @@ class Reader final : public InputReader {
     return {};
   }
 
-  Result<BatchPtr> Drop(const BatchPtr& batch, const BadRows& bad_rows) {
+  // Gives the rows that are kept.
+  Result<std::vector<int32_t>> Drop(int64_t rows, const BadRows& bad_rows) {
     if (!table_->config.continue_on_error) return Invalid("{}", bad_rows.first_problem());
     if (dropped_rows_ == 0) first_dropped_ = bad_rows.first_problem();
     std::vector<int32_t> kept;
-    for (int32_t row = 0; row < batch->num_rows(); ++row) {
+    for (int32_t row = 0; row < rows; ++row) {
       if (!bad_rows.Contains(row)) kept.push_back(row);
     }
-    dropped_rows_ += batch->num_rows() - std::ssize(kept);
-    return TakeRows(batch, kept);
+    dropped_rows_ += rows - std::ssize(kept);
+    return kept;
   }
 
   std::unique_ptr<RawSource> source_;
@@ -289,6 +300,7 @@ class Reader final : public InputReader {
   int64_t rows_read_ = 0;
   int64_t dropped_rows_ = 0;
   std::string first_dropped_;
+  RowPlaces places_;
 };
 
 Result<std::unique_ptr<RawSource>> OpenSource(const InputFile& input, const DefinitionPtr& table) {

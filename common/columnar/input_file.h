@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/columnar/batch.h"
 #include "common/columnar/read_room.h"
+#include "common/columnar/row_places.h"
 #include "common/deepstore/deep_store.h"
 #include "common/model/table_definition.h"
 
@@ -28,6 +29,8 @@ class InputReader : public BatchReader {
  public:
   // Rows left out so far under `continueOnError`.
   virtual int64_t dropped_rows() const = 0;
+  // Of the latest batch. It stays good after later ones.
+  virtual RowPlaces places() const = 0;
   // What was ignored or assumed, in a few lines.
   virtual std::vector<std::string> warnings() const = 0;
   // How much of the file has been read, from 0 to 1.

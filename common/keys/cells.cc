@@ -172,6 +172,30 @@ RowCells RowCells::Of(const arrow::RecordBatch& batch, std::span<const FieldSpec
   return cells;
 }
 
+std::vector<BatchPtr> SlicesToSpellOut(const BatchPtr& batch, std::span<const std::string> columns, int64_t max_bytes) {
+  std::vector<int64_t> growth;
+  for (const std::string& name : columns) {
+    const auto coded = std::dynamic_pointer_cast<arrow::DictionaryArray>(batch->GetColumnByName(name));
+    if (!coded) continue;
+    growth.resize(batch->num_rows());
+    const auto& entries = static_cast<const arrow::BinaryArray&>(*coded->dictionary());
+    const auto* codes = coded->data()->GetValues<int32_t>(1);
+    for (int64_t row = 0; row < coded->length(); ++row) {
+      if (coded->IsValid(row)) growth[row] += entries.value_length(codes[row]);
+    }
+  }
+  std::vector<BatchPtr> slices;
+  int64_t first = 0;
+  for (int64_t row = 0, bytes = 0; row + 1 < std::ssize(growth); ++row) {
+    if ((bytes += growth[row]) < max_bytes) continue;
+    slices.push_back(batch->Slice(first, row + 1 - first));
+    first = row + 1;
+    bytes = 0;
+  }
+  slices.push_back(first == 0 ? batch : batch->Slice(first));
+  return slices;
+}
+
 Result<std::vector<ArrayPtr>> ColumnsOfCells(std::span<const std::string_view> rows,
                                              std::span<const FieldSpec> fields) {
   std::vector<std::string_view> rest(rows.begin(), rows.end());

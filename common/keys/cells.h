@@ -65,6 +65,10 @@ class RowCells {
   std::vector<size_t> ends_{0};
 };
 
+// Keys and cells spell out what a dictionary holds once. This cuts a batch into slices in which these columns grow by
+// about `max_bytes` at most.
+std::vector<BatchPtr> SlicesToSpellOut(const BatchPtr& batch, std::span<const std::string> columns, int64_t max_bytes);
+
 // The way back: one conformed array for each of the fields that the rows were encoded with.
 Result<std::vector<ArrayPtr>> ColumnsOfCells(std::span<const std::string_view> rows, std::span<const FieldSpec> fields);
 

@@ -17,6 +17,7 @@ class RowKeys {
   static Result<RowKeys> Of(const arrow::RecordBatch& batch, const Schema& schema);
 
   size_t size() const { return ends_.size() - 1; }
+  int64_t bytes() const { return static_cast<int64_t>(bytes_.capacity() + ends_.capacity() * sizeof(size_t)); }
   // Empty for a row with a null in its key, and for no other.
   std::string_view operator[](size_t row) const {
     return std::string_view(bytes_.data() + ends_[row], ends_[row + 1] - ends_[row]);

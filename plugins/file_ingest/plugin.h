@@ -5,6 +5,7 @@
 #include "common/plugin/plugin.h"
 
 // Turns an uploaded Parquet or CSV file into one segment, or into one for each partition that its rows fall in.
+// In an upsert or dedup table the rows pass through the key index on their way.
 namespace tamp::file_ingest {
 
 inline constexpr const char* kTaskType = "FileIngestTask";

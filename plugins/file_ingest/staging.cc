@@ -11,7 +11,6 @@
 #include "common/columnar/array_tools.h"
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_status.h"
-#include "common/columnar/partitioner.h"
 #include "common/columnar/time_column.h"
 
 namespace tamp::file_ingest {
@@ -46,10 +45,9 @@ Status CheckCancelled(const ExecutionContext& context) {
 Staging::Staging(const TableDefinition& table, const ExecutionContext& context)
     : table_(table), context_(context), scratch_path_(context.scratch_dir + "/row-groups") {}
 
-Status Staging::Add(const BatchPtr& batch) {
+Status Staging::Add(const BatchPtr& batch, std::span<const int32_t> ids) {
   const bool partitioned = !table_.config.partition_columns.empty();
   if (partitioned) {
-    TAMP_ASSIGN(const std::vector<int32_t> ids, PartitionRows(*batch, table_));
     std::vector<int32_t> order(ids.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](int32_t row) { return int64_t{ids[row]} << 32 | row; });

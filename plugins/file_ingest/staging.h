@@ -4,6 +4,7 @@
 #include <fstream>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,8 @@ class Staging {
 
   Staging(const TableDefinition& table, const ExecutionContext& context);
 
-  Status Add(const BatchPtr& batch);
+  // `ids` has the partition of each row.
+  Status Add(const BatchPtr& batch, std::span<const int32_t> ids);
   const std::map<int32_t, Partition>& partitions() const { return partitions_; }
   Status WriteTo(const Partition& partition, SegmentWriter& writer);
 

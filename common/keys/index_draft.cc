@@ -1,0 +1,176 @@
+#include "common/keys/index_draft.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "common/base/checksum.h"
+#include "common/keys/index_catch_up.h"
+
+namespace tamp::keys {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Written last. It names the attempt, the number of its runs, and the markers of the index that they were made on.
+constexpr const char* kReceiptFile = "receipt";
+// A look-up pins a block for each key that it finds.
+constexpr size_t kKeysPerLookUp = 256;
+
+std::string RunName(int number) { return fmt::format("{}.sst", number); }
+
+bool WasCommitted(const std::string& attempt_id, const KeyState& keys) {
+  return std::ranges::any_of(keys.partitions, [&](const auto& partition) {
+    return std::ranges::count(partition.second.loads, attempt_id, &LoadMark::attempt_id) > 0;
+  });
+}
+
+}  // namespace
+
+IndexDraft::IndexDraft(HeldIndex index, const WorkOrder& order, const ExecutionContext& context, const Rules& rules)
+    : index_(index), order_(order), context_(context), rules_(rules), staged_(index.folder.path() / "staged") {}
+
+IndexDraft::~IndexDraft() {
+  run_.reset();
+  overlay_.reset();
+  std::error_code ignored;
+  fs::remove_all(finished_ ? staged_ / "overlay" : staged_, ignored);
+}
+
+Status IndexDraft::Begin() {
+  TAMP_TRY(ApplyIfCommitted());
+  return index_.folder.Empty(staged_);
+}
+
+Result<std::string> IndexDraft::ChecksumOfMarkers() {
+  RunningChecksum checksum;
+  TAMP_TRY(index_.db.Scan(RangeOf(Space::kMarkers), [&](std::string_view key, std::string_view marker) {
+    checksum.Add(key);
+    checksum.Add(marker);
+    return Status();
+  }));
+  return std::to_string(checksum.value());
+}
+
+Status IndexDraft::ApplyIfCommitted() {
+  std::string attempt_id;
+  int runs = 0;
+  std::string seal;
+  std::ifstream(staged_ / kReceiptFile) >> attempt_id >> runs >> seal;
+  if (!WasCommitted(attempt_id, order_.keys)) return {};
+  TAMP_ASSIGN(const std::string markers, ChecksumOfMarkers());
+  if (seal != fmt::format("{}/{}", markers, runs)) return {};
+  std::vector<std::string> files;
+  files.reserve(runs);
+  for (int number = 0; number < runs; ++number) files.push_back(staged_ / RunName(number));
+  return index_.db.Ingest(files, context_.cancelled);
+}
+
+Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
+  TAMP_ASSIGN(Markers markers, CatchUp(index_, order_, context_, rules_, partitions));
+  for (const auto& [id, marker] : markers) {
+    if (marker.entries == 0) empty_partitions_.insert(id);
+  }
+  markers_.merge(markers);
+  return {};
+}
+
+Result<bool> IndexDraft::LookUp(EntryTable& table, int64_t max_bytes) {
+  if (run_) TAMP_TRY(MoveRunToOverlay());
+  int64_t bytes = 0;
+  std::vector<uint32_t> unknown;
+  for (std::span<const uint32_t> rest = table.Sorted(); !rest.empty() && bytes <= max_bytes;) {
+    if (context_.cancelled) return Cancelled("the load was cancelled");
+    const auto numbers = rest.first(std::min(rest.size(), kKeysPerLookUp));
+    rest = rest.subspan(numbers.size());
+    if (overlay_) TAMP_TRY(Fetch(*overlay_, table, numbers, bytes));
+    unknown.clear();
+    for (const uint32_t number : numbers) {
+      if (!table[number].indexed && !empty_partitions_.contains(table[number].partition)) unknown.push_back(number);
+    }
+    if (!unknown.empty()) TAMP_TRY(Fetch(index_.db, table, unknown, bytes));
+  }
+  return bytes <= max_bytes;
+}
+
+Status IndexDraft::Fetch(IndexDb& db, EntryTable& table, std::span<const uint32_t> numbers, int64_t& bytes) {
+  std::vector<std::string_view> keys;
+  keys.reserve(numbers.size());
+  for (const uint32_t number : numbers) keys.push_back(table.IndexKey(number));
+  return db.Get(keys, [&](size_t position, std::string_view stored) {
+    ReadEntry(stored, table[numbers[position]]);
+    bytes += std::ssize(stored);
+  });
+}
+
+Status IndexDraft::Stage(EntryTable& table, std::vector<Tombstone> tombstones) {
+  TAMP_CHECK(run_ == nullptr);
+  if (std::ranges::none_of(table.entries(), &Entry::changed)) return {};
+  TAMP_TRY(StartRun());
+  return table.WriteTo(*run_, std::move(tombstones), markers_);
+}
+
+Status IndexDraft::StartRun() {
+  TAMP_ASSIGN(run_, RunWriter::Create(index_.folder, staged_ / RunName(finished_runs_)));
+  return {};
+}
+
+Status IndexDraft::MoveRunToOverlay() {
+  const std::unique_ptr<RunWriter> run = std::move(run_);
+  TAMP_TRY(run->Finish());
+  if (!overlay_) {
+    TAMP_ASSIGN(overlay_, IndexDb::Open(index_.folder, staged_ / "overlay"));
+  }
+  return overlay_->Ingest({run->file()}, context_.cancelled);
+}
+
+Result<RowIds> IndexDraft::TakeTombstones(int32_t partition, double limit) {
+  RowIds ids;
+  double& from = markers_.at(partition).unexpired_from;
+  if (from >= limit) return ids;
+  const KeyRange range{KeyOf({partition, from, 0}), KeyOf({partition, limit, 0})};
+  for (IndexDb* db : {&index_.db, overlay_.get()}) {
+    if (db == nullptr) continue;
+    TAMP_TRY(db->Scan(range, [&](std::string_view key, std::string_view /*value*/) {
+      ids.Add(RowIdOfTombstone(key));
+      return Status();
+    }));
+  }
+  from = limit;
+  return ids;
+}
+
+// Files that do not overlap can enter the index at one stroke, however many chunks there were.
+Status IndexDraft::CopyOverlayToRuns() {
+  if (run_) TAMP_TRY(MoveRunToOverlay());
+  TAMP_TRY(StartRun());
+  const KeyRange all{RangeOf(Space::kKeys).first, RangeOf(Space::kTombstones).end};
+  return overlay_->Scan(all, [&](std::string_view key, std::string_view value) {
+    if (context_.cancelled) return Cancelled("the load was cancelled");
+    TAMP_TRY(run_->Put(key, value));
+    if (!run_->full()) return Status();
+    TAMP_TRY(run_->Finish());
+    ++finished_runs_;
+    return StartRun();
+  });
+}
+
+Status IndexDraft::Finish(const std::map<int32_t, int64_t>& next_row_ids) {
+  if (markers_.empty()) return {};
+  if (overlay_) TAMP_TRY(CopyOverlayToRuns());
+  if (!run_) TAMP_TRY(StartRun());
+  for (auto& [id, marker] : markers_) {
+    marker.load = {order_.attempt_id, next_row_ids.at(id)};
+    TAMP_TRY(run_->Put(MarkerKey(id), EncodeMarker(marker)));
+  }
+  TAMP_TRY(run_->Finish());
+  ++finished_runs_;
+  TAMP_ASSIGN(const std::string markers, ChecksumOfMarkers());
+  std::ofstream receipt(staged_ / kReceiptFile);
+  // The number is there twice, so that damage to it shows.
+  receipt << fmt::format("{0} {1} {2}/{1}\n", order_.attempt_id, finished_runs_, markers);
+  if (!receipt.flush()) return index_.folder.Fail("cannot write the receipt of its staged files");
+  finished_ = true;
+  return {};
+}
+
+}  // namespace tamp::keys

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "common/columnar/row_places.h"
+#include "common/keys/index_store.h"
+#include "common/keys/stored_rows.h"
+
+namespace tamp::keys {
+
+struct Resolution {
+  KeyChanges keys;             // For each partition that had a row.
+  int64_t dropped_losers = 0;  // Duplicates, or rows out of order under `dropOutOfOrderRecord`.
+  int64_t dropped_errors = 0;  // Under `continueOnError`.
+  std::string first_error;
+};
+
+// Applies one load's rows to an upsert or dedup table, in chunks that take under half of the attempt's memory.
+// Each partition's stored rows get the ids from the order's next one on, so they have to be committed in the order in
+// which `store` gets them.
+class Resolver {
+ public:
+  using Store = std::function<Status(const ResolvedRows&)>;
+
+  // `source` says in messages where the rows come from.
+  static Result<std::unique_ptr<Resolver>> Open(HeldIndex index, const WorkOrder& order,
+                                                const ExecutionContext& context, std::string source, Store store);
+  virtual ~Resolver() = default;
+
+  // The batch is conformed, and has no null in a key. The error of a bad row may come from a later call.
+  virtual Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places) = 0;
+
+  // Stores the remaining rows, expires deletes, and stages the index's changes.
+  virtual Result<Resolution> Finish() = 0;
+};
+
+}  // namespace tamp::keys
