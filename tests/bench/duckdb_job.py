@@ -11,6 +11,8 @@ from pathlib import Path
 
 import duckdb
 
+from measuring import parquet_files
+
 HOUR_MS = 3_600_000
 
 
@@ -28,24 +30,25 @@ def scan(files: Iterable[Path]) -> str:
     return f"FROM read_parquet([{', '.join(map(quote, files))}], hive_partitioning = false)"
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.parquet"))
-
-
-def query(workload: str, inputs: Path) -> str:
-    source = scan(parquet_files(inputs))
+def query(workload: str, inputs: list[Path]) -> str:
+    source = scan(inputs)
     if workload == "concat":
         return source
+    if workload == "upsert-with-deletes":
+        return f"{source} QUALIFY row_number() OVER (PARTITION BY order_id ORDER BY ts DESC) = 1"
+    if workload == "upsert":
+        return f"FROM ({query('upsert-with-deletes', inputs)}) WHERE NOT deleted"
     return f"""SELECT ts - ts % {HOUR_MS} AS ts, device, country, campaign, site, ad_slot,
         sum(impressions)::BIGINT AS impressions, sum(clicks)::BIGINT AS clicks, max(bid) AS bid
         {source} GROUP BY ALL"""
 
 
-def digest(sql: str, threads: int) -> list[tuple[int, int]]:
+def digest(sql: str, threads: int) -> tuple[int, int]:
     """The row count, and a checksum that depends on neither the order of rows nor that of columns."""
     with connect(threads) as db:
         cells = ", ".join(f'"{column}"' for column in sorted(db.sql(sql).columns))
-        return db.sql(f"SELECT count(*), sum(hash({cells})) FROM ({sql})").fetchall()
+        [(rows, checksum)] = db.sql(f"SELECT count(*), sum(hash({cells})) FROM ({sql})").fetchall()
+        return rows, checksum
 
 
 def run(workload: str, inputs: Path, output: Path, threads: int) -> dict[str, float]:
@@ -55,7 +58,7 @@ def run(workload: str, inputs: Path, output: Path, threads: int) -> dict[str, fl
     options = f"""FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUPS_PER_FILE 38, PER_THREAD_OUTPUT,
         WRITE_BLOOM_FILTER false, PARQUET_VERSION {"v2" if workload == "concat" else "v1"}"""
     wall, cpu = time.perf_counter(), time.process_time()
-    db.execute(f"COPY ({query(workload, inputs)}) TO {quote(output)} ({options})")
+    db.execute(f"COPY ({query(workload, parquet_files(inputs))}) TO {quote(output)} ({options})")
     return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 

@@ -5,7 +5,7 @@ Scale 1 is 10M rows in 200 segments. The same name, scale and seed give the same
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,13 @@ AD_STRINGS = {
     "site": (20_000, "site-{:05d}.example"),
 }
 AD_SLOTS = 16
+ORDER_METRICS = ("quantity", "amount_cents", "weight_kg")
 PINOT_TYPES = {
     pa.string(): "STRING",
     pa.int32(): "INT",
     pa.int64(): "LONG",
     pa.float64(): "DOUBLE",
+    pa.bool_(): "BOOLEAN",
 }
 
 
@@ -56,6 +58,14 @@ def hex_strings(raw: bytes, count: int) -> pa.Array:
     """Cut `raw` into `count` equal parts and return each as a hex string."""
     text = raw.hex().encode()
     return pa.array(np.frombuffer(text, f"S{len(text) // count}")).cast(pa.string())
+
+
+def scramble(ids: Ints) -> bytes:
+    """Map integers one-to-one to random-looking 8-byte values (the SplitMix64 finalizer)."""
+    x = ids.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bytes((x ^ (x >> np.uint64(31))).astype(">u8").tobytes())
 
 
 def stream_times(rng: Generator, part: slice, rows: int) -> Ints:
@@ -115,6 +125,56 @@ def rollup_wide(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
         yield ad_table(rng, ts, {column: codes[picks] for column, codes in pool.items()}, names)
 
 
+def order_tables(rng: Generator, batches: Iterable[tuple[Ints, Ints]], delete_share: float) -> Iterator[pa.Table]:
+    """A table of orders for each batch of keys and times."""
+    statuses = pa.array(["created", "paid", "packed", "shipped", "delivered", "returned"])
+    regions, skus = labels(50, "region-{:02d}"), labels(20_000, "sku-{:06d}")
+    for keys, ts in batches:
+        size = len(keys)
+        quantity = rng.geometric(0.5, size)
+        yield pa.table(
+            {
+                "order_id": hex_strings(scramble(keys), size),
+                "ts": ts,
+                "deleted": rng.random(size) < delete_share,
+                "customer_id": keys * 2_654_435_761 % 1_000_003,
+                "status": statuses.take(zipf(rng, len(statuses), size)),
+                "region": regions.take(zipf(rng, len(regions), size)),
+                "sku": skus.take(zipf(rng, len(skus), size)),
+                "warehouse_id": zipf(rng, 300, size).astype(np.int32),
+                "quantity": quantity.astype(np.int32),
+                "amount_cents": quantity * rng.integers(199, 20_000, size),
+                "weight_kg": rng.lognormal(0.0, 1.0, size).round(3),
+            }
+        )
+
+
+def upsert(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """Order updates. 30% of rows create a key; the rest update a recent or a long-lived hot one.
+
+    5% of rows arrive up to an hour late, so a key's last row is not always its newest.
+    """
+    rows = parts[-1].stop
+    if rows > DAY_MS:
+        raise ValueError("upsert needs a distinct millisecond per row: use a scale of at most 8.64")
+    is_new = rng.random(rows) < 0.3
+    is_new[0] = True
+    created = np.cumsum(is_new)
+    rank = (created * rng.random(rows) ** 3).astype(np.int64)
+    updated = np.where(rng.random(rows) < 0.5, rank, created - 1 - rank)
+    keys = np.where(is_new, created - 1, updated)
+    delay = np.where(rng.random(rows) < 0.05, rng.integers(0, rows // 24 + 1, rows), 0)
+    arrival_order = np.argsort(np.arange(rows) + delay, kind="stable")
+    files = (arrival_order[part] for part in parts)
+    return order_tables(rng, ((keys[events], DAY_START_MS + events * DAY_MS // rows) for events in files), 0.02)
+
+
+def distinct_keys(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """Orders that are never updated, so every row adds a key to the index."""
+    files = (np.arange(part.start, part.stop) for part in parts)
+    return order_tables(rng, ((keys, DAY_START_MS + keys * DAY_MS // parts[-1].stop) for keys in files), 0)
+
+
 def merge_config(merge_type: str) -> Json:
     task = {
         "1day.mergeType": merge_type,
@@ -133,18 +193,35 @@ def merge_config(merge_type: str) -> Json:
     return {"tableType": "OFFLINE", "task": {"taskTypeConfigsMap": {"MergeRollupTask": task}}}
 
 
+def upsert_config() -> Json:
+    task = {
+        "bufferTimePeriod": "0d",
+        "maxNumSegmentsPerTask": "2000",
+        "maxNumRecordsPerSegment": str(MAX_ROWS_PER_SEGMENT),
+        "maxNumRecordsPerTask": "100000000",
+    }
+    return {
+        "tableType": "REALTIME",
+        "upsertConfig": {"mode": "FULL", "comparisonColumns": ["ts"], "deleteRecordColumn": "deleted"},
+        "task": {"taskTypeConfigsMap": {"UpsertCompactMergeTask": task}},
+    }
+
+
 @dataclass(frozen=True)
 class Workload:
     table: str
     segments: Callable[[Generator, list[slice]], Iterator[pa.Table]]
     config: Json
     metrics: tuple[str, ...] = ("impressions", "clicks", "bid")
+    primary_key: str | None = None
 
 
 WORKLOADS = {
     "concat": Workload("adEvents", concat, merge_config("concat")),
     "rollup": Workload("adRollup", rollup, merge_config("rollup")),
     "rollup-wide": Workload("adRollupWide", rollup_wide, merge_config("rollup")),
+    "upsert": Workload("orders", upsert, upsert_config(), ORDER_METRICS, "order_id"),
+    "distinct-keys": Workload("orders", distinct_keys, upsert_config(), ORDER_METRICS, "order_id"),
 }
 
 
@@ -157,6 +234,7 @@ def pinot_schema(workload: Workload, schema: pa.Schema) -> Json:
         "dimensionFieldSpecs": list(specs.values()),
         "metricFieldSpecs": metrics,
         "dateTimeFieldSpecs": [time],
+        **({"primaryKeyColumns": [workload.primary_key]} if workload.primary_key else {}),
     }
 
 
