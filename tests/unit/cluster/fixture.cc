@@ -4,17 +4,18 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include "cli/plugins.h"
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "common/columnar/segment_reader.h"
-#include "plugins/file_ingest/plugin.h"
-#include "plugins/merge_rollup/plugin.h"
 
 namespace tamp::test {
 namespace {
 
 const StringMap kDailyRollup{
     {"day.bucketTimePeriod", "1d"}, {"day.roundBucketTimePeriod", "1d"}, {"day.mergeType", "rollup"}};
+
+}  // namespace
 
 std::string Cell(const arrow::RecordBatch& batch, const std::string& column, int64_t row) {
   std::shared_ptr<arrow::Scalar> value = batch.GetColumnByName(column)->GetScalar(row).ValueOrDie();
@@ -23,13 +24,11 @@ std::string Cell(const arrow::RecordBatch& batch, const std::string& column, int
   return value->ToString();
 }
 
-}  // namespace
-
 bool Touches(const std::vector<Op>& ops, std::string_view folder) {
   return std::ranges::any_of(ops, [&](const Op& op) { return op.path.starts_with(folder); });
 }
 
-ClusterTest::ClusterTest() : plugins{{file_ingest::MakePlugin(), merge_rollup::MakePlugin()}, file_ingest::kTaskType} {
+ClusterTest::ClusterTest() : plugins(cli::BuiltInPlugins()) {
   Must(SetLogLevel("error"));
   StartController();
   StartMinion();
@@ -46,18 +45,18 @@ ControllerProcess& ClusterTest::StartController() {
   return process;
 }
 
-MinionProcess& ClusterTest::StartMinion() {
+MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::string& tag) {
   MinionProcess& process = minions.emplace_back(simulation);
-  const auto run = [this, &process](const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
-    const TempDir scratch;
-    Result<Proposal> result =
-        plugins.Find(order.task_type)
-            ->Execute(order, {.store = store, .scratch_dir = scratch.path(), .cancelled = cancelled});
+  process.name = name.empty() ? "Minion_" + ids.ShortId() : name;
+  const minion::Resources resources{.work_dir = WorkDir(process.name), .memory_bytes = int64_t{1} << 30};
+  const auto run = [&process, runner = Must(minion::MakeRunner(resources, plugins, progress, metrics))](
+                       const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
+    Result<Proposal> result = runner(order, store, cancelled);
     ++process.attempts;
     process.after_work(result);
     return result;
   };
-  const MinionRecord self{.name = "Minion_" + ids.ShortId(), .tags = {kUntaggedMinion}};
+  const MinionRecord self{.name = process.name, .tags = {tag}};
   process.minion = std::make_unique<minion::Minion>(
       minion::Environment{process, process.connector(), OpenDeepStore, run, ids.Fork(), self});
   return process;
@@ -88,23 +87,27 @@ void ClusterTest::Configure(const StringMap& more_task_keys, const std::string& 
   Must(leader().admin.UpdateTable(ClicksTable(task, patch), true));
 }
 
-std::shared_ptr<std::optional<Result<controller::LoadResult>>> ClusterTest::StartLoad(const Rows& rows,
-                                                                                      const std::string& key) {
+PendingLoad ClusterTest::StartLoad(const Rows& rows, const std::string& key) {
   std::string csv = "ts,page,n\n";
   for (const auto& [time, page, count] : rows) csv += fmt::format("{},{},{}\n", EpochMs(time), page, count);
+  return StartUpload(table(), csv, key);
+}
+
+PendingLoad ClusterTest::StartUpload(const TableState& into, const std::string& csv, const std::string& key) {
   controller::StagedUpload upload{
-      .table_root = table().root, .file = layout::UploadFile(ids.Uuid()), .name = "rows.csv", .idempotency_key = key};
+      .table_root = into.root, .file = layout::UploadFile(ids.Uuid()), .name = "rows.csv", .idempotency_key = key};
   upload.checksum = Must(deep_store->Write(layout::Child(upload.table_root, upload.file), csv)).checksum;
   auto reply = std::make_shared<std::optional<Result<controller::LoadResult>>>();
   leader().uploads.Load(upload, [reply](const auto& result) { reply->emplace(result); });
   return reply;
 }
 
-std::string ClusterTest::Load(const Rows& rows) {
-  const auto reply = StartLoad(rows);
-  simulation.RunUntil([&] { return reply->has_value(); });
-  return Must(**reply).segments.at(0);
+Result<controller::LoadResult> ClusterTest::Await(const PendingLoad& load) {
+  simulation.RunUntil([&] { return load->has_value(); });
+  return load->value_or(Internal("there is no reply"));
 }
+
+std::string ClusterTest::Load(const Rows& rows) { return Must(Await(StartLoad(rows))).segments.at(0); }
 
 std::string ClusterTest::Schedule() {
   return Join(leader().scheduler.Schedule({.tables = {&table()}}).tasks.at("MergeRollupTask"), ",");
@@ -125,15 +128,23 @@ void ClusterTest::MergeAll() {
     ASSERT_EQ(Finish(task), controller::TaskState::kCompleted);
 }
 
-std::string ClusterTest::FreezeDuringMerge(MinionProcess& minion) {
+void ClusterTest::FreezeAfterNextAttempt(MinionProcess& minion) {
   minion.after_work = [&minion, once = true](Result<Proposal>&) mutable { minion.frozen = std::exchange(once, false); };
+}
+
+std::string ClusterTest::FreezeDuringMerge(MinionProcess& minion) {
+  FreezeAfterNextAttempt(minion);
   std::string task = Schedule();
   simulation.RunUntil([&] { return minion.frozen; });
   return task;
 }
 
-TableState ClusterTest::StoredTable() {
-  return Must(LoadCluster({simulation.metastore().Connect({}), deep_store})).tables.at(0).state();
+TableState ClusterTest::StoredTable(const std::string& name) {
+  const StoredCluster cluster = Must(LoadCluster({simulation.metastore().Connect({}), deep_store}));
+  for (const CommitLog& log : cluster.tables) {
+    if (log.state().name() == name) return log.state();
+  }
+  throw std::runtime_error("the stores have no table " + name);
 }
 
 Rows ClusterTest::StoredRows() {

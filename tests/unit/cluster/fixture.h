@@ -3,9 +3,10 @@
 #include <list>
 #include <tuple>
 
+#include "common/columnar/batch.h"
 #include "controller/controller.h"
 #include "controller/leader.h"
-#include "minion/minion.h"
+#include "minion/runner.h"
 #include "tests/support/files.h"
 #include "tests/support/results.h"
 #include "tests/support/tables.h"
@@ -16,6 +17,9 @@ namespace tamp::test {
 using Row = std::tuple<Instant, std::string, int64_t>;  // ts, page, n
 using Rows = std::vector<Row>;
 
+// It is filled if the reply arrives.
+using PendingLoad = std::shared_ptr<std::optional<Result<controller::LoadResult>>>;
+
 struct ControllerProcess : SimulatedProcess {
   using SimulatedProcess::SimulatedProcess;
   std::unique_ptr<controller::Controller> controller;
@@ -24,6 +28,7 @@ struct ControllerProcess : SimulatedProcess {
 
 struct MinionProcess : SimulatedProcess {
   using SimulatedProcess::SimulatedProcess;
+  std::string name;
   std::unique_ptr<minion::Minion> minion;
   // Runs when an attempt's files are written, before its report is sent.
   std::function<void(Result<Proposal>&)> after_work = [](Result<Proposal>&) {};
@@ -37,7 +42,9 @@ class ClusterTest : public testing::Test {
   ClusterTest();
 
   ControllerProcess& StartController();
-  MinionProcess& StartMinion();
+  // One that takes the name of a minion that was killed finds its work folder.
+  MinionProcess& StartMinion(const std::string& name = "", const std::string& tag = kUntaggedMinion);
+  std::filesystem::path WorkDir(const std::string& minion) const { return folder.path() / minion; }
   void Kill(const SimulatedProcess& process);
 
   // Waits for one that is not frozen.
@@ -45,9 +52,9 @@ class ClusterTest : public testing::Test {
   const TableState& table();
   void Configure(const StringMap& more_task_keys, const std::string& patch = "{}");
 
-  // Starts a load; the slot is filled if its reply arrives.
-  std::shared_ptr<std::optional<Result<controller::LoadResult>>> StartLoad(const Rows& rows,
-                                                                           const std::string& key = "");
+  PendingLoad StartLoad(const Rows& rows, const std::string& key = "");
+  PendingLoad StartUpload(const TableState& into, const std::string& csv, const std::string& key = "");
+  Result<controller::LoadResult> Await(const PendingLoad& load);
   std::string Load(const Rows& rows);
   // The task's name; empty if there was no work.
   std::string Schedule();
@@ -56,10 +63,11 @@ class ClusterTest : public testing::Test {
   void MergeAll();
   // Schedules a merge, and freezes this minion between its upload and its report.
   std::string FreezeDuringMerge(MinionProcess& minion);
+  static void FreezeAfterNextAttempt(MinionProcess& minion);
   void Settle() { simulation.RunFor(std::chrono::seconds(5)); }
 
   // The table as a new leader would find it in the stores.
-  TableState StoredTable();
+  TableState StoredTable(const std::string& name = "clicks_OFFLINE");
   Rows StoredRows();
   bool Exists(const std::string& file) const { return deep_store->Open(file).ok(); }
 
@@ -68,10 +76,14 @@ class ClusterTest : public testing::Test {
   Simulation simulation{March(10, 12)};
   PluginSet plugins;
   Metrics metrics;
+  minion::ProgressBoard progress;
   IdSource ids{7};
   std::list<ControllerProcess> controllers;
   std::list<MinionProcess> minions;
 };
+
+// A value as text; "null" for a null.
+std::string Cell(const arrow::RecordBatch& batch, const std::string& column, int64_t row);
 
 // Whether these ops write a node under this folder.
 bool Touches(const std::vector<Op>& ops, std::string_view folder);
