@@ -121,7 +121,7 @@ Status ReadSegmentCounts(const TableDefinition& table, const TaskKeys& keys, Mer
 }
 
 Status ReadSizes(const TaskKeys& keys, MergeConfig& config) {
-  TAMP_ASSIGN(config.rewrite.max_rows_per_segment, keys.Count(kRowsPerSegment, 5'000'000));
+  TAMP_ASSIGN(config.rewrite.max_rows_per_segment, keys.Count(kRowsPerSegment, kDefaultRowsPerSegment));
   TAMP_ASSIGN(config.rows_limit, keys.Count(kRowsPerTask, config.rows_limit));
   const std::optional<std::string> size = keys.Text(kMaxSize);
   if (!size) return {};

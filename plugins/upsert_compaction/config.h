@@ -16,6 +16,7 @@ inline constexpr const char* kCompactionTaskType = "UpsertCompactionTask";
 inline constexpr const char* kMergeTaskType = "UpsertCompactMergeTask";
 
 inline constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+inline constexpr int64_t kDefaultRowsPerSegment = 5'000'000;
 
 // What a subtask does to its inputs.
 struct RewriteSettings {

@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <numeric>
@@ -12,6 +13,7 @@
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/ordered_rewrite.h"
 #include "common/columnar/shelf.h"
+#include "plugins/upsert_compaction/config.h"
 #include "plugins/upsert_compaction/files/resolver.h"
 
 namespace tamp::upsert_compaction {
@@ -101,12 +103,10 @@ class ShelvedBatches final : public BatchReader {
 };
 
 Result<int64_t> MaxRowsPerFile(const TableDefinition& table) {
-  const auto block = table.config.tasks.find("UpsertCompactMergeTask");
-  const auto text = block == table.config.tasks.end() ? std::nullopt : Lookup(block->second, "maxNumRecordsPerSegment");
-  if (!text) return 5'000'000;
-  const std::optional<int64_t> rows = ParseInteger(*text);
-  if (!rows || *rows <= 0) return Invalid("maxNumRecordsPerSegment: {} is not a positive integer", Quoted(*text));
-  return *rows;
+  const auto block = table.config.tasks.find(kMergeTaskType);
+  if (block == table.config.tasks.end()) return kDefaultRowsPerSegment;
+  TAMP_ASSIGN(const MergeConfig config, ParseMergeConfig(table, block->second).In(kMergeTaskType));
+  return config.rewrite.max_rows_per_segment;
 }
 
 class Compaction {
@@ -226,8 +226,12 @@ class Compaction {
 std::vector<std::string> CompactionDoubts(const TableDefinition& table) {
   std::vector<std::string> doubts;
   for (const auto& [type, block] : table.config.tasks) {
-    if (type == "UpsertCompactMergeTask" || type == "UpsertCompactionTask") continue;
-    doubts.push_back(fmt::format("the task {} is ignored: only the live rows are written", Quoted(type)));
+    if (type == kMergeTaskType) {
+      Result<MergeConfig> config = ParseMergeConfig(table, block);
+      if (config.ok()) std::ranges::move(config->doubts, std::back_inserter(doubts));
+    } else if (type != kCompactionTaskType) {
+      doubts.push_back(fmt::format("the task {} is ignored: only the live rows are written", Quoted(type)));
+    }
   }
   return doubts;
 }
