@@ -72,8 +72,6 @@ class WholeBucket final : public KeyGroup {
     return records;
   }
 
-  size_t keys() const override { return keys_; }
-
  private:
   struct Slot {
     uint32_t tag = 0;  // 0 where the slot is free.
@@ -134,8 +132,6 @@ class FirstKey final : public KeyGroup {
       if (kept > 0) return records.first(kept);
     }
   }
-
-  size_t keys() const override { return key_ ? 1 : 0; }
 
  private:
   BucketReader reader_;

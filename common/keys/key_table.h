@@ -28,8 +28,6 @@ class KeyGroup {
   virtual ~KeyGroup() = default;
   // Empty after the last. The records are good until the next call.
   virtual Result<std::span<const KeyRecord>> Next() = 0;
-  // How many keys have occurred so far.
-  virtual size_t keys() const = 0;
 };
 
 // How a key table divides its memory. No value changes a result.

@@ -24,6 +24,11 @@ def run_tamp(*args, env=None, **options):
     return subprocess.run([TAMP, *map(str, args)], env=ENV | (env or {}), check=False, **options)
 
 
+def assert_within_memory(peak_kib, limit):
+    """A sanitizer's own memory is no part of the limit, so such a build is not held to it."""
+    assert peak_kib << 10 <= limit or b"libasan" in TAMP.read_bytes()
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
