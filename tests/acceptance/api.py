@@ -30,6 +30,9 @@ class Reply:
         assert self.status == 200, f"{self.status}: {self.text}"
         return json.loads(self.text)
 
+    def assert_empty(self):
+        assert (self.status, self.text) == (200, "")
+
     def assert_error(self, status, *causes):
         """Checks that this is the error `status`, and that its message names every cause."""
         assert self.status == status, f"{self.status}: {self.text}"
@@ -75,16 +78,18 @@ class Api:
         except OSError:
             return False
 
-    def upload(self, table, file_name, content, options=None, key=None):
-        """Posts one file to /ingestFromFile as a form, as `curl -F` does."""
+    def post_file(self, path, file_name, content, headers=None, **query):
+        """Posts one file as a form, as `curl -F` does."""
         boundary = uuid.uuid4().hex
         head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="{file_name}"\r\n\r\n'
         body = head.encode() + content + f"\r\n--{boundary}--\r\n".encode()
-        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
-        if key:
-            headers["Idempotency-Key"] = key
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"} | (headers or {})
+        return self.request("POST", path, body, headers, **query)
+
+    def upload(self, table, file_name, content, options=None, key=None):
+        headers = {"Idempotency-Key": key} if key else {}
         query = {"batchConfigMapStr": json.dumps(options)} if options else {}
-        return self.request("POST", "/ingestFromFile", body, headers, tableNameWithType=table, **query)
+        return self.post_file("/ingestFromFile", file_name, content, headers, tableNameWithType=table, **query)
 
     def wait_for_task(self, task):
         """Returns the state in which the task ended."""

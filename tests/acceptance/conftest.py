@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "servers", "tables")
+pytest.register_assert_rewrite("api", "servers", "tables", "versions")
 
 from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402

@@ -1,6 +1,8 @@
 """Tamp and ZooKeeper as processes on loopback."""
 
+import json
 import os
+import pty
 import re
 import signal
 import socket
@@ -27,6 +29,45 @@ def run_tamp(*args, env=None, **options):
 def assert_within_memory(peak_kib, limit):
     """A sanitizer's own memory is no part of the limit, so such a build is not held to it."""
     assert peak_kib << 10 <= limit or b"libasan" in TAMP.read_bytes()
+
+
+class Cli:
+    def __init__(self, url):
+        self.env = {"TAMP_CONTROLLER": url}
+
+    def run(self, *args, **options):
+        return run_tamp(*args, env=self.env, **options)
+
+    def text(self, *args, **options):
+        result = self.run(*args, **options)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def json(self, *args):
+        return json.loads(self.text(*args, "--json"))
+
+    def fails(self, *args, naming):
+        result = self.run(*args)
+        assert result.returncode == 1, result.stdout + result.stderr
+        for cause in naming:
+            assert cause in result.stderr
+        return result
+
+    def on_terminal(self, *args, typed=""):
+        """Returns the exit code and all that the terminal was sent."""
+        ours, theirs = pty.openpty()
+        os.write(ours, typed.encode())
+        env = ENV | self.env | {"TERM": "xterm"}
+        shown = b""
+        with subprocess.Popen([TAMP, *map(str, args)], stdin=theirs, stdout=theirs, stderr=theirs, env=env) as child:
+            os.close(theirs)
+            try:
+                while block := os.read(ours, 4096):
+                    shown += block
+            except OSError:  # How Linux says that the other end has closed.
+                pass
+        os.close(ours)
+        return child.returncode, shown.decode()
 
 
 def free_port():

@@ -58,6 +58,11 @@ TEST(ReportsTest, GroupsAPlansSkipsByReason) {
   EXPECT_EQ(FormatPlan(Json::object(), false), "Nothing would be scheduled.\n");
 }
 
+TEST(ReportsTest, APlanMayOnlyRemoveSpentSegments) {
+  EXPECT_EQ(FormatPlan(Parse(R"({"spent": [{"taskType": "U", "segment": "a"}]})"), false),
+            "No subtask would be scheduled.\n\nU removes 1 segment whose rows are all superseded\n  a\n");
+}
+
 TEST(ReportsTest, AFailedTaskGivesEachCauseOnce) {
   Json task = Parse(R"({"name": "T", "taskState": "FAILED", "subtaskCount": {"total": 3, "completed": 1, "error": 2},
       "subtaskInfos": [{"state": "COMPLETED", "info": "Succeeded"}, {"state": "TASK_ERROR", "info": "disk full"},

@@ -4,6 +4,7 @@
 
 #include "common/base/json.h"
 #include "common/columnar/segment_writer.h"
+#include "common/model/row_ids.h"
 #include "tests/support/files.h"
 #include "tests/unit/columnar/tables.h"
 
@@ -51,6 +52,18 @@ TEST_F(ExportTest, WritesEverySegmentAndReplacesAnOlderExport) {
   EXPECT_EQ(Must(ExportSnapshot(snapshot_, {output_})).rows, 3);
   EXPECT_EQ(Contents(output_), "s,n\na,1\nb,\n,3\n");
   EXPECT_EQ(FilesInOutputFolder(), 1);
+}
+
+TEST_F(ExportTest, LeavesOutHiddenRowsAndChecksTheirNumber) {
+  AddSegment("one", "n\n1\n2\n3\n4\n");
+  Json& segment = snapshot_["segments"][0];
+  segment["liveRows"] = 2;
+  EXPECT_THAT(ExportSnapshot(snapshot_, {output_}), FailsWith(Code::kInvalid, "said to have 2 live"));
+  segment["hiddenRows"] = RowIds::Range(3, 2).ToText();
+  EXPECT_THAT(ExportSnapshot(snapshot_, {output_}), FailsWith(Code::kCorrupt, "the 2 live rows"));
+  segment["hiddenRows"] = RowIds::Range(1, 2).ToText();
+  EXPECT_EQ(Must(ExportSnapshot(snapshot_, {output_})).rows, 2);
+  EXPECT_EQ(Contents(output_), "s,n\n,1\n,4\n");
 }
 
 TEST_F(ExportTest, AFailureLeavesTheOlderFileAsItWas) {

@@ -1,0 +1,1 @@
+tamp_test(replacement tamp_controller)
