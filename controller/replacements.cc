@@ -37,7 +37,7 @@ Status CheckAfterReverts(TableState table, const std::vector<std::string>& ids, 
 
 Result<std::string> Replacements::Start(const TableState& table, std::vector<std::string> from,
                                         std::vector<std::string> to, bool force_cleanup) {
-  const std::string id = term_.ids.Uuid();
+  std::string id = term_.ids.Uuid();
   Commit stage{.operation = Operation::kStage,
                .author = kOnRequest,
                .set = id,
