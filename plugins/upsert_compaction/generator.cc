@@ -10,14 +10,24 @@
 namespace tamp::upsert_compaction {
 namespace {
 
+// A segment's partition and its first row id.
+using Place = std::pair<int32_t, int64_t>;
+
+Place PlaceOf(const Segment& segment) {
+  return {segment.partition.value_or(0),
+          segment.kept_ids.empty() ? segment.first_row_id.value_or(0) : segment.kept_ids.front()};
+}
+
 // The inputs of one subtask, in the order of their row ids.
 struct Group {
   std::vector<const Segment*> segments;
   int64_t valid = 0;
   int64_t invalid = 0;
   double bytes = 0;  // That the valid rows take.
+  Place place;       // Of the first segment.
 
   void Add(const Candidate& candidate) {
+    if (segments.empty()) place = PlaceOf(*candidate.segment);
     segments.push_back(candidate.segment);
     valid += candidate.valid;
     invalid += candidate.invalid;
@@ -35,8 +45,9 @@ void PassOver(const Group& group, const char* reason, const std::string& detail,
 }
 
 void SortBestFirst(std::vector<Group>& groups) {
-  std::ranges::stable_sort(groups, std::greater(),
-                           [](const Group& group) { return std::pair(group.invalid, group.segments.size()); });
+  std::ranges::sort(groups, {}, [](const Group& group) {
+    return std::tuple(-group.invalid, -std::ssize(group.segments), group.place);
+  });
 }
 
 void EmitBest(std::vector<Group> groups, const TaskConfig& config, Plan& plan) {
@@ -67,14 +78,11 @@ std::string Shortfall(const Candidate& candidate, const CompactionConfig& config
 
 // The segments of each partition, in the order of their row ids.
 std::map<int32_t, std::vector<const Segment*>> ByPartition(const SegmentMap& segments) {
-  std::vector<std::tuple<int32_t, int64_t, const Segment*>> places;
-  for (const auto& [name, segment] : segments) {
-    const int64_t first_id = segment.kept_ids.empty() ? segment.first_row_id.value_or(0) : segment.kept_ids.front();
-    places.emplace_back(segment.partition.value_or(0), first_id, &segment);
-  }
+  std::vector<std::pair<Place, const Segment*>> places;
+  for (const auto& [name, segment] : segments) places.emplace_back(PlaceOf(segment), &segment);
   std::ranges::sort(places);
   std::map<int32_t, std::vector<const Segment*>> partitions;
-  for (const auto& [partition, first_id, segment] : places) partitions[partition].push_back(segment);
+  for (const auto& [place, segment] : places) partitions[place.first].push_back(segment);
   return partitions;
 }
 
