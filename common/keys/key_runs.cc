@@ -47,7 +47,7 @@ Status KeyRuns::Keep(size_t source, RawVector<char> bytes, const Sizes& sizes) {
     sizes_[bucket].records += sizes[bucket].records;
     sizes_[bucket].bytes += sizes[bucket].bytes;
   }
-  if ((room_->held_bytes += size) <= room_->limits.held_bytes) {
+  if (room_->held_bytes.fetch_add(size) + size <= room_->limits.held_bytes) {
     held_bytes_ += size;
     runs_.emplace(source, Run{.held = std::move(bytes)});
     return {};

@@ -45,6 +45,8 @@ struct KeyTableLimits {
 
 // How a job divides its memory between a key table and the readers of files that fill it.
 struct KeyReadingPlan {
+  static constexpr int64_t kSpelledOutBytes = int64_t{2} << 20;  // For SlicesToSpellOut.
+
   int threads = 1;         // Fewer than were offered, where the memory cannot feed them all.
   int64_t page_bytes = 0;  // For one reader's ReadRoom.
   KeyTableLimits table;

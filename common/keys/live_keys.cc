@@ -10,6 +10,7 @@
 #include "common/columnar/crew.h"
 #include "common/columnar/partitioner.h"
 #include "common/columnar/row_filter.h"
+#include "common/keys/cells.h"
 #include "common/keys/key_table.h"
 #include "common/keys/row_keys.h"
 
@@ -101,7 +102,10 @@ class Counter {
     while (!context_.cancelled) {
       TAMP_ASSIGN(const BatchPtr batch, reader->Next());
       if (!batch) return writer.Flush();
-      TAMP_TRY(AddBatch(*batch, *part, partition, writer).In("segment " + Quoted(segment.name)));
+      for (const BatchPtr& slice :
+           SlicesToSpellOut(batch, part->schema.primary_key, KeyReadingPlan::kSpelledOutBytes)) {
+        TAMP_TRY(AddBatch(*slice, *part, partition, writer).In("segment " + Quoted(segment.name)));
+      }
     }
     return Cancelled("the key count was cancelled");
   }

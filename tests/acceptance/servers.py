@@ -28,7 +28,8 @@ def run_tamp(*args, env=None, **options):
 
 def assert_within_memory(peak_kib, limit):
     """A sanitizer's own memory is no part of the limit, so such a build is not held to it."""
-    assert peak_kib << 10 <= limit or b"libasan" in TAMP.read_bytes()
+    if b"libasan" not in TAMP.read_bytes():
+        assert peak_kib << 10 <= limit
 
 
 class Cli:

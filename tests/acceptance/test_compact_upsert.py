@@ -148,6 +148,21 @@ def test_partial_upserts_merge_the_rows_that_win_on_arrival(tmp_path):
     assert_same_rows(outputs, query, inputs)
 
 
+def test_it_leaves_the_rows_that_a_load_leaves(tmp_path, cluster, new_table):
+    upsert = PARTIAL | {"deleteRecordColumn": "gone", "deletedKeysTTL": 1}
+    parts = [updates(seed) for seed in range(2)]
+    table = new_table(
+        schema={key: SCHEMA[key] for key in SCHEMA if key != "schemaName"}, upsertConfig=upsert, **DEFAULTS
+    )
+    table.load(parts[0] + parts[1])
+    exported = run_tamp("export", table.name, "--controller", cluster.url, "--output", tmp_path / "loaded.parquet")
+    assert exported.returncode == 0, exported.stderr
+
+    _, outputs = compact(tmp_path, write(tmp_path, *parts)[0], upsertConfig=upsert)
+
+    assert_same_rows(outputs, "FROM inputs", pq.read_table(tmp_path / "loaded.parquet"))
+
+
 def test_a_winner_inherits_the_comparison_columns_that_it_lacks(tmp_path):
     files, _ = write(
         tmp_path,
@@ -213,21 +228,41 @@ subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"""
 
 
+def compact_within(limit, folder, files, **config):
+    """The report of a run that has kept to its memory limit."""
+    words = [
+        sys.executable,
+        "-c",
+        PRINT_PEAK_KIB,
+        TAMP,
+        *command(folder, files, "--memory-limit", str(limit), **config),
+    ]
+    result = subprocess.run(words, cwd=folder, env=ENV, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert_within_memory(int(result.stderr.split()[-1]), limit)
+    return json.loads(result.stdout)
+
+
+def test_long_values_that_a_file_holds_once_stay_within_the_memory_limit(tmp_path):
+    rows = 20_000
+    text = pa.DictionaryArray.from_arrays(pa.array([0, 1] * (rows // 2), pa.int32()), ["a" * 4000, "b" * 4000])
+    pq.write_table(
+        pa.table({"id": text, "note": text, "amount": [1] * rows, "ts": [T0] * rows}), tmp_path / "a.parquet"
+    )
+    compact_within(128 << 20, tmp_path, ["a.parquet"], upsertConfig=PARTIAL)
+    assert values(tmp_path / "out", "id", "amount") == [("a" * 4000, rows // 2), ("b" * 4000, rows // 2)]
+
+
 @pytest.mark.parametrize("mode", ["FULL", "PARTIAL"])
 def test_a_key_set_several_times_the_memory_limit(tmp_path, mode):
     limit, keys, padding = 128 << 20, 400_000, "k" * 1000
     for name, step, amount in (("a.parquet", 1, 1), ("b.parquet", 4, 2)):
         duckdb.sql(f"""COPY (SELECT '{padding}' || i AS id, i AS version, {amount} AS amount, {T0} AS ts
                              FROM range(0, {keys}, {step}) t(i)) TO '{tmp_path / name}' (ROW_GROUP_SIZE 4096)""")
-    words = command(tmp_path, ["a.parquet", "b.parquet"], "--memory-limit", str(limit), upsertConfig={"mode": mode})
 
-    result = subprocess.run(
-        [sys.executable, "-c", PRINT_PEAK_KIB, TAMP, *words], cwd=tmp_path, env=ENV, capture_output=True, check=False
-    )
+    report = compact_within(limit, tmp_path, ["a.parquet", "b.parquet"], upsertConfig={"mode": mode})
 
-    assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout)["spilledBytes"] > 3 * limit
+    assert report["spilledBytes"] > 3 * limit
     right = f"id = '{padding}' || version AND amount = if(version % 4 = 0, 2, 1)"
     counts = f"SELECT count(*), count(DISTINCT version) FILTER ({right}) FROM '{tmp_path}/out/*.parquet'"
     assert duckdb.sql(counts).fetchall() == [(keys, keys)]
-    assert_within_memory(int(result.stderr.split()[-1]), limit)

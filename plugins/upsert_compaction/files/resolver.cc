@@ -10,6 +10,7 @@
 #include "common/columnar/crew.h"
 #include "common/columnar/partitioner.h"
 #include "common/columnar/row_filter.h"
+#include "common/keys/index_format.h"
 #include "common/keys/row_keys.h"
 
 namespace tamp::upsert_compaction {
@@ -81,12 +82,15 @@ Status Resolver::ReadFile(size_t file) {
     opened = files_.Open(file, read_as, room);
   }
   TAMP_ASSIGN(const std::unique_ptr<InputReader> reader, std::move(opened));
+  const std::vector<std::string> spelled_out = keys::IndexedColumns(*table_, rules_);
   keys::KeyTable::Writer writer(keys_, file);
   while (true) {
     if (context_.cancelled) return Cancelled("reading was cancelled");
     TAMP_ASSIGN(const BatchPtr batch, reader->Next());
     if (!batch) break;
-    TAMP_TRY(AddBatch(*batch, *read_as, file, writer).In(Printable(files_.path(file))));
+    for (const BatchPtr& slice : keys::SlicesToSpellOut(batch, spelled_out, keys::KeyReadingPlan::kSpelledOutBytes)) {
+      TAMP_TRY(AddBatch(*slice, *read_as, file, writer).In(Printable(files_.path(file))));
+    }
   }
   if (carry_ == keys::Carry::kAll) files_.Finish(file, *reader);
   return writer.Flush();
