@@ -49,9 +49,8 @@ size_t EntryTable::SharedBytes() const {
   return kPrefixBytes + shared.size();
 }
 
-const std::vector<uint32_t>& EntryTable::Sorted() {
-  if (sorted_.size() == entries_.size()) return sorted_;
-  slots_ = std::vector<Slot>();
+std::vector<uint32_t> EntryTable::NumbersInOrder() const {
+  if (entries_.empty()) return {};
   struct Item {
     uint64_t word;
     int32_t partition;
@@ -66,14 +65,31 @@ const std::vector<uint32_t>& EntryTable::Sorted() {
     if (a.partition != b.partition) return a.partition < b.partition;
     return a.word != b.word ? a.word < b.word : IndexKey(a.number) < IndexKey(b.number);
   });
-  sorted_.reserve(items.size());
-  for (const Item& item : items) sorted_.push_back(item.number);
-  return sorted_;
+  std::vector<uint32_t> numbers(items.size());
+  std::ranges::transform(items, numbers.begin(), &Item::number);
+  return numbers;
+}
+
+std::vector<uint32_t> EntryTable::Sort() {
+  slots_ = std::vector<Slot>();
+  const std::vector<uint32_t> order = NumbersInOrder();
+  std::vector<uint32_t> new_numbers(order.size());
+  EntryTable sorted(0);
+  sorted.entries_.reserve(order.size());
+  sorted.keys_.reserve(keys_.size());
+  sorted.key_ends_.reserve(key_ends_.size());
+  for (const uint32_t number : order) {
+    new_numbers[number] = static_cast<uint32_t>(sorted.entries_.size());
+    sorted.entries_.push_back(std::move(entries_[number]));
+    sorted.key_ends_.push_back(sorted.keys_.append(IndexKey(number)).size());
+  }
+  *this = std::move(sorted);
+  return new_numbers;
 }
 
 Status EntryTable::WriteTo(RunWriter& run, std::vector<Tombstone> tombstones, Markers& markers) {
   std::string stored;
-  for (const uint32_t number : Sorted()) {
+  for (uint32_t number = 0; number < entries_.size(); ++number) {
     const Entry& entry = entries_[number];
     if (!entry.changed) continue;
     stored.clear();

@@ -25,7 +25,7 @@ struct Entry {
 class EntryTable {
  public:
   // About what a key takes here, beside its own bytes and its cells.
-  static constexpr int64_t kOverheadBytes = 112;
+  static constexpr int64_t kOverheadBytes = 160;
 
   // There will be at most this many keys.
   explicit EntryTable(size_t capacity);
@@ -37,10 +37,10 @@ class EntryTable {
     return {keys_.data() + key_ends_[number], key_ends_[number + 1] - key_ends_[number]};
   }
 
-  // The numbers in the index's order. No key can be added afterwards.
-  const std::vector<uint32_t>& Sorted();
+  // Numbers the keys anew, in the index's order, and gives the new number of each old one. No key can be added after.
+  std::vector<uint32_t> Sort();
 
-  // Writes the changed entries, then the tombstones, and notes both in the markers.
+  // Of a sorted table. Writes the changed entries, then the tombstones, and notes both in the markers.
   Status WriteTo(RunWriter& run, std::vector<Tombstone> tombstones, Markers& markers);
 
  private:
@@ -50,12 +50,12 @@ class EntryTable {
   };
 
   size_t SharedBytes() const;
+  std::vector<uint32_t> NumbersInOrder() const;
 
   std::vector<Slot> slots_;
   std::vector<Entry> entries_;
   std::string keys_;
   std::vector<size_t> key_ends_{0};
-  std::vector<uint32_t> sorted_;
 };
 
 // Fills in an entry's row id and cells from what the index stores for it.

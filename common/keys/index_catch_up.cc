@@ -128,6 +128,7 @@ class Catcher {
       }
     }
     held_bytes_ = 0;
+    table.Sort();
     return Apply([&](RunWriter& run) {
       TAMP_TRY(table.WriteTo(run, std::move(tombstones), markers_));
       for (const auto& [id, rows] : missed_) TAMP_TRY(run.Put(MarkerKey(id), last ? EncodeMarker(markers_[id]) : ""));

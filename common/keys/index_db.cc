@@ -7,6 +7,7 @@
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "common/base/text.h"
@@ -16,8 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Whoever writes a file holds its filter until the end.
-constexpr uint64_t kFileBytes = uint64_t{128} << 20;
 // More runs make look-ups slower, and fewer make compaction rewrite each entry more often.
 constexpr int kRunsBeforeCompaction = 8;
 constexpr int kMostNewRuns = 20;
@@ -29,14 +28,17 @@ class NoLog final : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// A file's filter is cached whole, and building it takes a third of the file's size. Small files bound both, and are
+// quicker to search than partitioned filters are. Sorted look-ups need only one file of each run at a time.
+uint64_t FileBytes(const BlockCache& cache) {
+  return std::clamp(cache->GetCapacity() / 4, size_t{2} << 20, size_t{64} << 20);
+}
+
 rocksdb::BlockBasedTableOptions TableOptions(const BlockCache& cache) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // In small parts, filters and block indexes can share a cache that is smaller than they are.
   table.cache_index_and_filter_blocks = true;
-  table.partition_filters = true;
-  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   table.block_restart_interval = 8;
   return table;
@@ -49,7 +51,8 @@ rocksdb::Options OptionsFor(const IndexFolder& folder) {
   options.compression = rocksdb::kNoCompression;
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.level0_file_num_compaction_trigger = kRunsBeforeCompaction;
-  options.target_file_size_base = kFileBytes;
+  options.target_file_size_base = FileBytes(folder.cache());
+  options.num_levels = 2 * kRunsBeforeCompaction;  // A run that has no level of its own is one file, however large.
   options.max_background_jobs = 3;  // So that one long compaction does not hold up the short ones.
   options.max_open_files = IndexDb::kMaxOpenFiles;
   options.table_cache_numshardbits = 0;
@@ -66,7 +69,7 @@ rocksdb::Options OptionsFor(const IndexFolder& folder) {
 }  // namespace
 
 BlockCache MakeBlockCache(int64_t bytes) {
-  return rocksdb::NewLRUCache(bytes, /*num_shard_bits=*/2, /*strict_capacity_limit=*/false,
+  return rocksdb::NewLRUCache(bytes, /*num_shard_bits=*/1, /*strict_capacity_limit=*/false,
                               /*high_pri_pool_ratio=*/0.6);
 }
 
@@ -98,7 +101,7 @@ RunWriter::RunWriter(IndexFolder& folder, fs::path file)
 
 RunWriter::~RunWriter() = default;
 
-bool RunWriter::full() const { return writer_->FileSize() >= kFileBytes; }
+bool RunWriter::full() const { return writer_->FileSize() >= FileBytes(folder_.cache()); }
 
 Status RunWriter::Put(std::string_view key, std::string_view value) { return folder_.Check(writer_->Put(key, value)); }
 

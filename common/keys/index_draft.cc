@@ -14,13 +14,30 @@ namespace fs = std::filesystem;
 // Written last. It names the attempt, the number of its runs, and the markers of the index that they were made on.
 constexpr const char* kReceiptFile = "receipt";
 // A look-up pins a block for each key that it finds.
-constexpr size_t kKeysPerLookUp = 256;
+constexpr uint32_t kKeysPerLookUp = 256;
 
 std::string RunName(int number) { return fmt::format("{}.sst", number); }
 
 bool WasCommitted(const std::string& attempt_id, const KeyState& keys) {
   return std::ranges::any_of(keys.partitions, [&](const auto& partition) {
     return std::ranges::count(partition.second.loads, attempt_id, &LoadMark::attempt_id) > 0;
+  });
+}
+
+// Asks for those of the entries from `first` to `end` that are not yet known, and adds the size of what it finds.
+Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTable& table, uint32_t first, uint32_t end,
+             int64_t& bytes) {
+  std::vector<uint32_t> numbers;
+  std::vector<std::string_view> keys;
+  for (uint32_t number = first; number < end; ++number) {
+    if (table[number].indexed || skipped_partitions.contains(table[number].partition)) continue;
+    numbers.push_back(number);
+    keys.push_back(table.IndexKey(number));
+  }
+  if (keys.empty()) return {};
+  return db.Get(keys, [&](size_t position, std::string_view stored) {
+    ReadEntry(stored, table[numbers[position]]);
+    bytes += std::ssize(stored);
   });
 }
 
@@ -77,29 +94,14 @@ Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
 Result<bool> IndexDraft::LookUp(EntryTable& table, int64_t max_bytes) {
   if (run_) TAMP_TRY(MoveRunToOverlay());
   int64_t bytes = 0;
-  std::vector<uint32_t> unknown;
-  for (std::span<const uint32_t> rest = table.Sorted(); !rest.empty() && bytes <= max_bytes;) {
+  const auto size = static_cast<uint32_t>(table.entries().size());
+  for (uint32_t first = 0; first < size && bytes <= max_bytes; first += kKeysPerLookUp) {
     if (context_.cancelled) return Cancelled("the load was cancelled");
-    const auto numbers = rest.first(std::min(rest.size(), kKeysPerLookUp));
-    rest = rest.subspan(numbers.size());
-    if (overlay_) TAMP_TRY(Fetch(*overlay_, table, numbers, bytes));
-    unknown.clear();
-    for (const uint32_t number : numbers) {
-      if (!table[number].indexed && !empty_partitions_.contains(table[number].partition)) unknown.push_back(number);
-    }
-    if (!unknown.empty()) TAMP_TRY(Fetch(index_.db, table, unknown, bytes));
+    const uint32_t end = std::min(size, first + kKeysPerLookUp);
+    if (overlay_) TAMP_TRY(Fetch(*overlay_, {}, table, first, end, bytes));
+    TAMP_TRY(Fetch(index_.db, empty_partitions_, table, first, end, bytes));
   }
   return bytes <= max_bytes;
-}
-
-Status IndexDraft::Fetch(IndexDb& db, EntryTable& table, std::span<const uint32_t> numbers, int64_t& bytes) {
-  std::vector<std::string_view> keys;
-  keys.reserve(numbers.size());
-  for (const uint32_t number : numbers) keys.push_back(table.IndexKey(number));
-  return db.Get(keys, [&](size_t position, std::string_view stored) {
-    ReadEntry(stored, table[numbers[position]]);
-    bytes += std::ssize(stored);
-  });
 }
 
 Status IndexDraft::Stage(EntryTable& table, std::vector<Tombstone> tombstones) {

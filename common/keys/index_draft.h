@@ -27,7 +27,7 @@ class IndexDraft {
   // Brings up partitions that have not been used yet.
   Status AddPartitions(const std::set<int32_t>& partitions);
 
-  // Fills in the entries that the index has. False, with only some of them filled in, if their cells pass `max_bytes`.
+  // Fills in those entries of a sorted table that the index has. It stops, and gives false, once they pass `max_bytes`.
   Result<bool> LookUp(EntryTable& table, int64_t max_bytes);
 
   // Follows a look-up of this table.
@@ -46,7 +46,6 @@ class IndexDraft {
   Status StartRun();
   Status MoveRunToOverlay();
   Status CopyOverlayToRuns();
-  Status Fetch(IndexDb& db, EntryTable& table, std::span<const uint32_t> numbers, int64_t& bytes);
 
   HeldIndex index_;
   const WorkOrder& order_;

@@ -151,6 +151,8 @@ class ChunkResolver final : public Resolver {
         numbers.push_back(entries.FindOrAdd(arrivals->partitions[row], arrivals->keys[row]));
       }
     }
+    const std::vector<uint32_t> new_numbers = entries.Sort();
+    for (uint32_t& number : numbers) number = new_numbers[number];
     TAMP_ASSIGN(const bool fitted, draft_.LookUp(entries, rows == 1 ? INT64_MAX : chunk_bytes_ / 2));
     if (!fitted) return false;
     for (Entry& entry : entries.entries()) ledgers_.at(entry.partition).Vet(entry);
