@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "common/base/text.h"
+#include "common/keys/unsynced_env.h"
 
 namespace tamp::keys {
 namespace {
@@ -47,13 +48,14 @@ rocksdb::BlockBasedTableOptions TableOptions(const BlockCache& cache) {
 rocksdb::Options OptionsFor(const IndexFolder& folder) {
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions(folder.cache())));
+  options.env = UnsyncedEnv();
   options.create_if_missing = true;
   options.compression = rocksdb::kNoCompression;
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.level0_file_num_compaction_trigger = kRunsBeforeCompaction;
   options.target_file_size_base = FileBytes(folder.cache());
   options.num_levels = 2 * kRunsBeforeCompaction;  // A run that has no level of its own is one file, however large.
-  options.max_background_jobs = 3;  // So that one long compaction does not hold up the short ones.
+  options.max_background_jobs = 3;                 // So that one long compaction does not hold up the short ones.
   options.max_open_files = IndexDb::kMaxOpenFiles;
   options.table_cache_numshardbits = 0;
   options.max_file_opening_threads = 1;

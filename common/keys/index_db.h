@@ -46,7 +46,7 @@ class IndexFolder {
  private:
   std::filesystem::path path_;
   BlockCache cache_;
-  bool failed_ = false;
+  std::atomic<bool> failed_ = false;
 };
 
 // Writes one sorted file. Keys come in ascending order, and there is at least one.
@@ -84,7 +84,7 @@ class IndexDb {
   // Moves in finished files that do not overlap, all or none. It first waits if compaction has fallen behind.
   Status Ingest(const std::vector<std::string>& files, const std::atomic<bool>& cancelled);
 
-  // `found` gets the position and the value of each of these ascending keys that is there.
+  // `found` gets the position and the value of each of these ascending keys that is there. Threads may share it.
   Status Get(std::span<const std::string_view> keys, const std::function<void(size_t, std::string_view)>& found);
   Status Scan(const KeyRange& range, const std::function<Status(std::string_view key, std::string_view value)>& visit);
 

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "common/base/checksum.h"
+#include "common/columnar/crew.h"
 #include "common/keys/index_catch_up.h"
 
 namespace tamp::keys {
@@ -14,7 +15,9 @@ namespace fs = std::filesystem;
 // Written last. It names the attempt, the number of its runs, and the markers of the index that they were made on.
 constexpr const char* kReceiptFile = "receipt";
 // A look-up pins a block for each key that it finds.
-constexpr uint32_t kKeysPerLookUp = 256;
+constexpr size_t kKeysPerLookUp = 64;
+// What one thread takes on at a time.
+constexpr size_t kKeysPerShare = 2048;
 
 std::string RunName(int number) { return fmt::format("{}.sst", number); }
 
@@ -25,20 +28,25 @@ bool WasCommitted(const std::string& attempt_id, const KeyState& keys) {
 }
 
 // Asks for those of the entries from `first` to `end` that are not yet known, and adds the size of what it finds.
-Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTable& table, uint32_t first, uint32_t end,
-             int64_t& bytes) {
+Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTable& table, size_t first, size_t end,
+             std::atomic<int64_t>& bytes) {
   std::vector<uint32_t> numbers;
   std::vector<std::string_view> keys;
-  for (uint32_t number = first; number < end; ++number) {
+  numbers.reserve(end - first);
+  keys.reserve(end - first);
+  for (auto number = static_cast<uint32_t>(first); number < end; ++number) {
     if (table[number].indexed || skipped_partitions.contains(table[number].partition)) continue;
     numbers.push_back(number);
     keys.push_back(table.IndexKey(number));
   }
   if (keys.empty()) return {};
-  return db.Get(keys, [&](size_t position, std::string_view stored) {
+  int64_t found_bytes = 0;
+  TAMP_TRY(db.Get(keys, [&](size_t position, std::string_view stored) {
     ReadEntry(stored, table[numbers[position]]);
-    bytes += std::ssize(stored);
-  });
+    found_bytes += std::ssize(stored);
+  }));
+  bytes += found_bytes;
+  return {};
 }
 
 }  // namespace
@@ -93,14 +101,20 @@ Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
 
 Result<bool> IndexDraft::LookUp(EntryTable& table, int64_t max_bytes) {
   if (run_) TAMP_TRY(MoveRunToOverlay());
-  int64_t bytes = 0;
-  const auto size = static_cast<uint32_t>(table.entries().size());
-  for (uint32_t first = 0; first < size && bytes <= max_bytes; first += kKeysPerLookUp) {
-    if (context_.cancelled) return Cancelled("the load was cancelled");
-    const uint32_t end = std::min(size, first + kKeysPerLookUp);
-    if (overlay_) TAMP_TRY(Fetch(*overlay_, {}, table, first, end, bytes));
-    TAMP_TRY(Fetch(index_.db, empty_partitions_, table, first, end, bytes));
-  }
+  std::atomic<int64_t> bytes = 0;
+  const size_t size = table.entries().size();
+  const auto look_up = [&](size_t share) {
+    const size_t end = std::min(size, (share + 1) * kKeysPerShare);
+    for (size_t first = share * kKeysPerShare; first < end && bytes <= max_bytes; first += kKeysPerLookUp) {
+      const size_t stop = std::min(end, first + kKeysPerLookUp);
+      if (overlay_) TAMP_TRY(Fetch(*overlay_, {}, table, first, stop, bytes));
+      TAMP_TRY(Fetch(index_.db, empty_partitions_, table, first, stop, bytes));
+    }
+    return Status();
+  };
+  const size_t shares = (size + kKeysPerShare - 1) / kKeysPerShare;
+  Crew crew(std::min(context_.threads, static_cast<int>(shares)), 0, context_.cancelled);
+  TAMP_TRY(crew.ForEach(shares, look_up, [] { return Status(); }));
   return bytes <= max_bytes;
 }
 
