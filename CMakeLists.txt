@@ -8,10 +8,11 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys)
+foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys stream health)
   add_subdirectory(common/${folder})
 endforeach()
-foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/upsert_compaction controller minion cli)
+foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/minor_compaction
+               plugins/stream_ingest plugins/upsert_compaction controller minion cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -4,7 +4,7 @@ add_library(tamp_cli STATIC ${sources})
 target_include_directories(tamp_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http
                       PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_key_count
-                              tamp_upsert_compaction tamp_columnar
+                              tamp_upsert_compaction tamp_minor_compaction tamp_stream_ingest tamp_stream tamp_columnar
                               Boost::program_options)
 
 add_executable(tamp main.cc)

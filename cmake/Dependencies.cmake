@@ -1,9 +1,10 @@
-foreach(package Threads OpenSSL fmt spdlog nlohmann_json RocksDB cpprestsdk prometheus-cpp)
+foreach(package Threads OpenSSL fmt spdlog nlohmann_json RocksDB cpprestsdk prometheus-cpp simdjson)
   find_package(${package} REQUIRED)
 endforeach()
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_library(TAMP_ZOOKEEPER zookeeper_mt REQUIRED)
 find_library(TAMP_CCTZ cctz REQUIRED)
+find_library(TAMP_RDKAFKA rdkafka REQUIRED)
 find_library(TAMP_ROARING roaring REQUIRED)
 find_path(TAMP_XXHASH_INCLUDE xxhash.h REQUIRED)
 

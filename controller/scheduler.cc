@@ -209,7 +209,7 @@ void Scheduler::RunDueTypes() {
   for (const TableState* table : tables_.Named()) {
     for (const auto& plugin : term_.plugins.all) {
       const JobKey key{table->root, plugin->type()};
-      if (!plugin->IsDue(*table) || !HasRested(key)) continue;
+      if (plugin->Due(*table) == Cadence::kNever || !HasRested(key)) continue;
       // A load that is under way would soon outdate the result.
       if (std::ranges::any_of(queue_.Unfinished(table->root), &Subtask::is_load)) continue;
       ScheduleResult result = Schedule({.tables = {table}, .task_type = key.second, .triggered_by = kDueTrigger});

@@ -47,6 +47,11 @@ inline std::string Inbox(std::string_view session) { return Child(kAssignments, 
 inline std::string Assignment(std::string_view session, std::string_view attempt) {
   return Child(Inbox(session), attempt);
 }
+// Beside an assignment, it tells the attempt to stop reading and to propose what it has.
+inline constexpr std::string_view kWindDownSuffix = ".wind-down";
+inline std::string WindDown(std::string_view session, std::string_view attempt) {
+  return Assignment(session, attempt).append(kWindDownSuffix);
+}
 inline std::string ReportNode(std::string_view attempt) { return Child(kReports, attempt); }
 
 // In the deep store.

@@ -39,6 +39,7 @@ TAMP_FIELDS(Segment) {
   f("firstRowId", r.first_row_id);
   f("keptIds", r.kept_ids, kSince2);
   f("uploadedAs", r.uploaded_as, kSince2);
+  f("minorRewrites", r.minor_rewrites, kSince2);
 }
 
 TAMP_FIELDS(LoadMark) {
@@ -54,6 +55,7 @@ TAMP_FIELDS(PartitionKeys) {
   f("deletes", r.deletes);
   f("largestValue", r.largest_value);
   f("loads", r.loads);
+  f("loader", r.loader, kSince2);
 }
 
 TAMP_FIELDS(KeyAudit) {
@@ -87,6 +89,49 @@ TAMP_FIELDS(Recount) {
   f("audit", r.audit);
 }
 
+TAMP_FIELDS(RecordMark) {
+  f("offset", r.offset);
+  f("fingerprint", r.fingerprint);
+}
+
+TAMP_FIELDS(Halt) {
+  f("cause", r.cause);
+  f("detail", r.detail);
+}
+
+TAMP_FIELDS(OffsetRange) {
+  f("first", r.first);
+  f("end", r.end);
+}
+
+TAMP_FIELDS(StreamSeek) {
+  f("kind", r.kind);
+  f("timeMs", r.time);
+}
+
+TAMP_FIELDS(StreamPosition) {
+  f("nextOffset", r.next_offset);
+  f("lastRecord", r.last_record);
+  f("committedAtMs", r.committed_at);
+  f("seek", r.seek);
+  f("halt", r.halt);
+  f("lost", r.lost);
+  f("deadLetters", r.dead_letters);
+  f("nullValues", r.null_values);
+}
+
+TAMP_FIELDS(ConsumptionPause) {
+  f("paused", r.paused);
+  f("comment", r.comment);
+  f("timeMs", r.time);
+}
+
+TAMP_FIELDS(StreamState) {
+  f("positions", r.positions);
+  f("pause", r.pause);
+  f("definedAtMs", r.defined_at);
+}
+
 TAMP_FIELDS(Commit) {
   f("id", r.id);
   f("operation", r.operation);
@@ -114,6 +159,9 @@ TAMP_FIELDS(Commit) {
   f("keys", r.keys, kSince2);
   f("losesKeyCount", r.loses_key_count, kSince2);
   f("recount", r.recount, kSince2);
+  f("positions", r.positions, kSince2);
+  f("pause", r.pause, kSince2);
+  f("deadLetterFiles", r.dead_letter_files, kSince2);
 }
 
 TAMP_FIELDS(RetiredSegment) {
@@ -156,6 +204,7 @@ TAMP_FIELDS(TableState) {
   f("receipts", r.receipts);
   f("keys", r.keys, kSince2);
   f("replacements", r.replacements, kSince2);
+  f("streams", r.streams, kSince2);
 }
 
 TAMP_FIELDS(ClusterIdentity) { f("id", r.id); }
@@ -204,11 +253,20 @@ TAMP_FIELDS(TaskInfo) {
   f("maxAttempts", r.max_attempts);
 }
 
+TAMP_FIELDS(StreamRead) {
+  f("topic", r.topic);
+  f("partition", r.partition);
+  f("offsets", r.offsets);
+  f("lastRecord", r.last_record);
+}
+
 TAMP_FIELDS(SubtaskSpec) {
   f("segments", r.segments);
   f("configs", r.configs);
   f("pluginState", r.plugin_state);
   f("readsSet", r.reads_set, kSince2);
+  f("reads", r.reads, kSince2);
+  f("partition", r.partition, kSince2);
 }
 
 TAMP_FIELDS(NamedUpload) {
@@ -240,6 +298,7 @@ TAMP_FIELDS(Subtask) {
   f("tableVersion", r.table_version, kSince2);
   f("inputKeys", r.input_keys, kSince2);
   f("result", r.result, kSince2);
+  f("windingDown", r.winding_down, kSince2);
 }
 
 TAMP_FIELDS(WorkOrder) {
@@ -251,6 +310,7 @@ TAMP_FIELDS(WorkOrder) {
   f("inputs", r.inputs);
   f("configs", r.configs);
   f("keys", r.keys, kSince2);
+  f("reads", r.reads, kSince2);
 }
 
 TAMP_FIELDS(RowAccount) {
@@ -269,6 +329,29 @@ TAMP_FIELDS(KeyTally) {
   f("splitKeys", r.split_keys);
 }
 
+TAMP_FIELDS(StreamProgress) {
+  f("topic", r.topic);
+  f("partition", r.partition);
+  f("nextOffset", r.next_offset);
+  f("lastRecord", r.last_record);
+  f("halt", r.halt);
+  f("lost", r.lost);
+  f("restarted", r.restarted);
+  f("records", r.records);
+  f("nullValues", r.null_values);
+  f("deadLetters", r.dead_letters);
+  f("deadLetterFile", r.dead_letter_file);
+  f("unknownFields", r.unknown_fields);
+}
+
+TAMP_FIELDS(Outage) {
+  f("address", r.address);
+  f("topic", r.topic);
+  f("partition", r.partition);
+  f("wholeCluster", r.whole_cluster);
+  f("reason", r.reason);
+}
+
 TAMP_FIELDS(Proposal) {
   f("added", r.added);
   f("removed", r.removed);
@@ -281,6 +364,8 @@ TAMP_FIELDS(Proposal) {
   f("changesKeys", r.changes_keys, kSince2);
   f("inputKeys", r.input_keys, kSince2);
   f("outputKeys", r.output_keys, kSince2);
+  f("progress", r.progress, kSince2);
+  f("outage", r.outage, kSince2);
 }
 
 TAMP_FIELDS(Report) {
@@ -296,6 +381,10 @@ constexpr std::array<std::string_view, 10> EnumNames(Operation /*tag*/) {
 constexpr std::array<std::string_view, 3> EnumNames(ReplacementState /*tag*/) {
   return {"IN_PROGRESS", "COMPLETED", "REVERTED"};
 }
+constexpr std::array<std::string_view, 3> EnumNames(StreamSeek::Kind /*tag*/) {
+  return {"SMALLEST", "LARGEST", "TIME"};
+}
+constexpr std::array<std::string_view, 5> EnumNames(HaltCause /*tag*/) { return kHaltCauseNames; }
 constexpr std::array<std::string_view, 6> EnumNames(SubtaskState /*tag*/) {
   return {"WAITING", "RUNNING", "COMPLETED", "FAILED", "TIMED_OUT", "DROPPED"};
 }

@@ -103,6 +103,7 @@ struct Subtask {
   std::optional<Instant> retry_at;
   std::string info;  // How the latest attempt ended.
   StringMap result;
+  bool winding_down = false;  // The running attempt has been told to propose what it has.
 
   bool is_load() const { return spec.segments.empty() && spec.reads_set.empty(); }
   bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }

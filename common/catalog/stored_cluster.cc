@@ -87,7 +87,8 @@ Result<StoredCluster> LoadCluster(const Stores& stores) {
 
   TAMP_ASSIGN(cluster.inboxes, meta.List(layout::kAssignments, nullptr));
   for (const std::string& session : cluster.inboxes) {
-    TAMP_ASSIGN(const auto attempts, meta.List(layout::Inbox(session), nullptr));
+    TAMP_ASSIGN(auto attempts, meta.List(layout::Inbox(session), nullptr));
+    std::erase_if(attempts, [](const std::string& name) { return name.ends_with(layout::kWindDownSuffix); });
     TAMP_TRY(LoadRecords<WorkOrder>(stores, layout::Inbox(session), attempts, cluster.large_records,
                                     [](const WorkOrder&) {}));
   }

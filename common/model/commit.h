@@ -9,6 +9,7 @@
 #include "common/base/time.h"
 #include "common/model/key_state.h"
 #include "common/model/segment.h"
+#include "common/model/stream_state.h"
 #include "common/model/table_definition.h"
 
 namespace tamp {
@@ -20,7 +21,7 @@ enum class Operation : uint8_t {
   kDelete,    // Removes segments on request.
   kExpire,    // Removes segments that are past retention.
   kDrop,      // Removes the table.
-  kMaintain,  // Changes no row: plugin state, a key count, or the fate of removed segments' files.
+  kMaintain,  // Changes no row: plugin state, a key count, a stream position, or the fate of removed segments' files.
   kStage,     // Begins a replacement.
   kSwitch,    // Makes a replacement's segments the current ones.
   kRevert,    // Undoes a replacement, staged or switched.
@@ -70,6 +71,10 @@ struct Commit {
   KeyChanges keys;               // In an indexed table: the signals that keep its counts.
   bool loses_key_count = false;  // In another keyed table: a rewrite after which the keys may be different ones.
   std::optional<Recount> recount;
+
+  StreamPositions positions;  // Each takes the place of that partition's.
+  std::optional<ConsumptionPause> pause;
+  std::vector<std::string> dead_letter_files;
 };
 
 }  // namespace tamp

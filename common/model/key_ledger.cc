@@ -55,14 +55,15 @@ Result<int64_t> LiveRowsGained(const PartitionKeys& keys, const Movement& moveme
   return valid.size() - change.deletes.size() - LiveAmong(change.superseded, keys);
 }
 
-void RecordLoad(PartitionKeys& keys, const Movement& movement, const KeyChange& change, const std::string& attempt) {
+void RecordLoad(PartitionKeys& keys, const Movement& movement, const KeyChange& change, const Commit& commit) {
   keys.stored |= movement.added;
   // A compaction may meanwhile have dropped a delete that this load beat.
   keys.superseded |= change.superseded & keys.stored;
   keys.deletes |= change.deletes;
   keys.deletes -= change.superseded;
   keys.largest_value = std::max(keys.largest_value, change.largest_value);
-  keys.loads.push_back({attempt, keys.next_row_id() + movement.added_rows});
+  keys.loader = commit.minion;
+  keys.loads.push_back({commit.attempt_id, keys.next_row_id() + movement.added_rows});
   if (keys.loads.size() > PartitionKeys::kMaxLoadMarks) keys.loads.pop_front();
 }
 
@@ -78,7 +79,7 @@ void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& co
       partition.epoch = keys.changed_at = version;
     }
     for (RowIds* ids : {&partition.stored, &partition.superseded, &partition.deletes}) *ids -= gone;
-    if (is_load) RecordLoad(partition, movement, change, commit.attempt_id);
+    if (is_load) RecordLoad(partition, movement, change, commit);
     partition.count += change.created - change.deleted;
     // Only a recount that found drift can lead here.
     if (partition.count < 0) keys.counted = false;

@@ -39,6 +39,8 @@ struct PartitionKeys {
   std::optional<double> largest_value;  // Of a single numeric comparison column.
   std::deque<LoadMark> loads;           // The latest kMaxLoadMarks, oldest first.
 
+  std::string loader;  // The minion that made the latest one.
+
   int64_t next_row_id() const { return loads.empty() ? 0 : loads.back().next_row_id; }
   bool operator==(const PartitionKeys&) const = default;
 };

@@ -31,6 +31,7 @@ struct Segment {
   std::optional<int32_t> partition;
   std::string partition_scheme;
   std::optional<std::string> merge_level;
+  int32_t minor_rewrites = 0;  // The most minor compactions that any of its rows has been through.
 
   Instant created;  // The committer sets it, unless a rewrite has kept its input's.
 

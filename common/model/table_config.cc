@@ -119,10 +119,7 @@ Status RefuseRowChanges(const ConfigObject& ingestion, const ConfigObject& index
   TAMP_ASSIGN(const ConfigObject filter, ingestion.Object("filterConfig"));
   for (const std::string& key : filter.Keys()) TAMP_TRY(filter.RefuseIfSet(key));
   TAMP_ASSIGN(const bool aggregates, index.Boolean("aggregateMetrics", false));
-  if (aggregates) return index.Refuse("aggregateMetrics");
-  TAMP_ASSIGN(const ConfigObject stream, ingestion.Object("streamIngestionConfig"));
-  TAMP_TRY(stream.RefuseIfSet("streamConfigMaps"));
-  return index.RefuseIfSet("streamConfigs");
+  return aggregates ? index.Refuse("aggregateMetrics") : Status();
 }
 
 Result<Millis> RetentionOf(const ConfigObject& segments, std::optional<std::chrono::nanoseconds> unit) {
@@ -243,7 +240,8 @@ Status ReadConfig(const Json& filled, TableConfig& config) {
   TAMP_ASSIGN(config.row_time_value_check, ingestion.Boolean("rowTimeValueCheck", false));
   TAMP_ASSIGN(config.segment_time_value_check, ingestion.Boolean("segmentTimeValueCheck", true));
   TAMP_TRY(ReadTasks(root, config));
-  return ReadKeyConfigs(root, config);
+  TAMP_TRY(ReadKeyConfigs(root, config));
+  return ReadStreamConfigs(ingestion, index, config);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 #include "common/base/time.h"
 #include "common/model/partition_function.h"
+#include "common/model/stream_config.h"
 #include "common/model/upsert_config.h"
 
 namespace tamp {
@@ -51,6 +52,7 @@ struct TableConfig {
 
   std::optional<UpsertConfig> upsert;
   bool dedup = false;
+  std::vector<StreamConfig> streams;
 
   std::vector<std::string> sorted_columns;
   std::vector<PartitionColumn> partition_columns;  // Ordered by column name.

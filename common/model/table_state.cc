@@ -100,6 +100,15 @@ void SettleFiles(TableState& state, const Commit& commit) {
   for (const std::string& name : commit.purged) state.condemned.erase(name);
 }
 
+void MoveStreams(StreamState& streams, const Commit& commit) {
+  if (commit.definition) streams.defined_at = commit.time;
+  if (commit.pause) streams.pause = *commit.pause;
+  for (const auto& [topic, partitions] : commit.positions) {
+    std::map<int32_t, StreamPosition>& stored = streams.positions[topic];
+    for (const auto& [partition, position] : partitions) stored[partition] = position;
+  }
+}
+
 void RecordLoad(TableState& state, const Commit& commit) {
   LoadReceipt receipt{commit.idempotency_key, commit.source_checksum};
   for (const Segment& segment : commit.added) {
@@ -151,6 +160,7 @@ Status Apply(TableState& state, const Commit& commit) {
   if (commit.operation == Operation::kDrop) state.dropped = true;
   MoveSegments(state, commit);
   SettleFiles(state, commit);
+  MoveStreams(state.streams, commit);
   if (commit.operation == Operation::kLoad) RecordLoad(state, commit);
   if (commit.reset_plugin_state) state.plugin_state.erase(commit.task_type);
   for (const auto& [key, value] : commit.plugin_state) state.plugin_state[commit.task_type][key] = value;

@@ -67,6 +67,7 @@ struct TableState {
 
   SegmentMap segments;
   KeyState keys;
+  StreamState streams;
   std::map<std::string, Replacement, std::less<>> replacements;  // By id.
 
   // These go by a segment's name, or by its file where an upload chose the name, since that may come again.

@@ -14,11 +14,15 @@
 #include "common/model/key_state.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
+#include "common/plugin/stream_work.h"
 
 namespace tamp {
 
 namespace keys {
 class IndexStore;
+}
+namespace stream {
+class Clusters;
 }
 
 // One attempt at one subtask, with all that it needs of the table version that it was dispatched at.
@@ -28,10 +32,12 @@ struct WorkOrder {
   std::string attempt_id;  // Unique, and safe in a file name. Every file that the attempt writes carries it.
   std::string table_root;
   DefinitionPtr definition;
-  // What the subtask claims. For one that reads a whole set, and for a load into an indexed table, all of that set.
+  // What the subtask claims. For one that reads a whole set, and for a load into an indexed table, all of that set,
+  // or all of the one partition that it loads into.
   std::vector<Segment> inputs;
   StringMap configs;
   KeyState keys;  // Of that set. The bitmaps hold only the ids of `inputs`.
+  std::vector<StreamRead> reads;
 
   // Relative to the deep store.
   std::string PathOf(const std::string& file) const { return table_root.empty() ? file : table_root + "/" + file; }
@@ -51,6 +57,9 @@ struct ExecutionContext {
   // Cheap, and safe from any thread. `total` is 0 where it is not known.
   std::function<void(std::string_view stage, int64_t done, int64_t total)> report = [](auto&&...) {};
   keys::IndexStore* key_indexes = nullptr;  // Kept between attempts. Its memory is not part of `memory_bytes`.
+  stream::Clusters* streams = nullptr;
+  // Once set, a subtask that reads a stream stops reading, and proposes what it has.
+  const std::atomic<bool>* winding_down = nullptr;
 };
 
 // Counted by the executor as it works. The committer checks it against the segments' own row counts.
@@ -88,6 +97,9 @@ struct Proposal {
   bool changes_keys = false;
   std::optional<int64_t> input_keys;
   std::optional<int64_t> output_keys;
+
+  std::vector<StreamProgress> progress;  // For each of the order's reads.
+  std::optional<Outage> outage;
 };
 
 }  // namespace tamp

@@ -8,6 +8,7 @@
 #include "common/base/time.h"
 #include "common/model/cluster_config.h"
 #include "common/model/table_state.h"
+#include "common/plugin/stream_work.h"
 
 namespace tamp {
 
@@ -17,6 +18,8 @@ struct SubtaskSpec {
   StringMap configs;                  // Whatever else its executor needs.
   StringMap plugin_state;             // Stored in the same commit as its result.
   std::string reads_set;              // In place of inputs: the set of segments that it reads whole, and leaves free.
+  std::vector<StreamRead> reads;      // For a load from streams. It claims these partitions until it ends.
+  std::optional<int32_t> partition;   // For a load that writes to no other partition of the table.
 };
 
 // A queued or running subtask of the table, of any task type. A staged replacement claims its inputs as one.
@@ -33,7 +36,8 @@ struct PlanInput {
   const std::vector<UnfinishedSubtask>& unfinished;
   const ClusterConfig& cluster;
   Instant now;
-  bool by_name = false;  // A person or a schedule asked for this very task type.
+  bool by_name = false;                  // A person or a schedule asked for this very task type.
+  const StreamViews* streams = nullptr;  // For a type that has sources.
 };
 
 // Why a segment is in no subtask.

@@ -10,6 +10,13 @@
 
 namespace tamp {
 
+// How a task type runs besides on request and on its schedule.
+enum class Cadence : uint8_t {
+  kNever,
+  kWhenIdle,    // While no load is waiting, and for at most a fifth of the time.
+  kContinuous,  // Whenever the table or its streams change, and as time passes. Few finished tasks stay listed.
+};
+
 // A task type. It holds no state, and is called from several threads.
 class TaskPlugin {
  public:
@@ -23,8 +30,12 @@ class TaskPlugin {
 
   // Whether the table has this type without listing it. It is then run when it is asked for by name, and when due.
   virtual bool AppliesTo(const TableDefinition& /*table*/) const { return false; }
-  // Whether the table needs it now, though nobody has asked. It is called every second, so it has to be cheap.
-  virtual bool IsDue(const TableState& /*table*/) const { return false; }
+  // How the table needs it now, though nobody has asked. It is called every second, so it has to be cheap.
+  virtual Cadence Due(const TableState& /*table*/) const { return Cadence::kNever; }
+  // The topics that it reads for the table. The leader watches them, and the table's work depends on their clusters.
+  virtual std::vector<StreamSource> Sources(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const {
+    return {};
+  }
 
   // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
   virtual Result<Plan> Generate(const PlanInput& input) const = 0;

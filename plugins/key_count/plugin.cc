@@ -86,8 +86,9 @@ class KeyCountPlugin final : public TaskPlugin {
 
   bool AppliesTo(const TableDefinition& table) const override { return table.keyed(); }
 
-  bool IsDue(const TableState& table) const override {
-    return table.definition->keyed() && std::ranges::any_of(SetsOf(table), LacksCount);
+  Cadence Due(const TableState& table) const override {
+    const bool due = table.definition->keyed() && std::ranges::any_of(SetsOf(table), LacksCount);
+    return due ? Cadence::kWhenIdle : Cadence::kNever;
   }
 
   Result<Plan> Generate(const PlanInput& input) const override {

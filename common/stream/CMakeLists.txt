@@ -1,0 +1,1 @@
+tamp_library(stream HOT PUBLIC tamp_model PRIVATE ${TAMP_RDKAFKA})
