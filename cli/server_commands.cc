@@ -81,6 +81,7 @@ Status RunStandalone(const Arguments& arguments) {
   TAMP_ASSIGN(options.deep_store, OpenDeepStore((folder / "deep-store").string()));
   TAMP_ASSIGN(auto storage, OpenRocksStorage(folder / "metastore"));
   TAMP_ASSIGN(const auto metastore, EmbeddedMetastore::Open(std::move(storage)));
+  options.metastore_address = folder / "metastore";
   options.connect = [metastore](Callback on_expired) { return metastore->Connect(std::move(on_expired)); };
   return Serve(options);
 }
@@ -88,6 +89,7 @@ Status RunStandalone(const Arguments& arguments) {
 Status RunController(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
+  options.metastore_address = arguments.Text("zk");
   TAMP_ASSIGN(options.deep_store, OpenDeepStore(arguments.Text("deep-store")).In("--deep-store"));
   return Serve(options);
 }

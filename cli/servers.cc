@@ -12,6 +12,7 @@
 #include "common/columnar/allocator.h"
 #include "common/http/server.h"
 #include "common/http/url.h"
+#include "common/stream/kafka.h"
 #include "controller/controller.h"
 #include "controller/rest/service.h"
 #include "minion/routes.h"
@@ -76,7 +77,9 @@ class Process {
 
  private:
   Status StartMinion(const MinionOptions& minion) {
-    TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(minion.resources, plugins_, progress_, metrics_));
+    minion::Resources resources = minion.resources;
+    resources.streams = streams_;
+    TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(resources, plugins_, progress_, metrics_));
     const MinionRecord self{fmt::format("Minion_{}_{}", options_.advertised_host, server_->port()),
                             options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
     loop_.Run([&] {
@@ -92,9 +95,16 @@ class Process {
       sem_post(&stop_requested);
     };
     loop_.Run([&] {
-      controller_ = std::make_unique<controller::Controller>(controller::Environment{
-          loop_, options_.connect, options_.deep_store, plugins_, metrics_, IdSource::FromEntropy(),
-          http::BaseUrl(options_.advertised_host, server_->port()), on_fatal});
+      controller_ = std::make_unique<controller::Controller>(
+          controller::Environment{loop_,
+                                  options_.connect,
+                                  options_.deep_store,
+                                  plugins_,
+                                  metrics_,
+                                  IdSource::FromEntropy(),
+                                  http::BaseUrl(options_.advertised_host, server_->port()),
+                                  on_fatal,
+                                  {streams_, health::CheckUrl, options_.metastore_address}});
     });
     rest_ = std::make_unique<controller::RestService>(controller::Gate(loop_, controller_), options_.deep_store,
                                                       metrics_, EnvironmentVariable);
@@ -124,6 +134,7 @@ class Process {
 
   const ServerOptions& options_;
   const PluginSet plugins_ = BuiltInPlugins();
+  std::shared_ptr<stream::Clusters> streams_ = stream::MakeKafkaClusters();
   Metrics metrics_;
   minion::ProgressBoard progress_;
   Status fatal_;

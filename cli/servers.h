@@ -22,6 +22,7 @@ struct ServerOptions {
   std::string advertised_host;
   int port = 0;
   Connector connect;
+  std::string metastore_address;
   std::shared_ptr<DeepStore> deep_store;
   std::optional<MinionOptions> minion;
 };

@@ -6,16 +6,21 @@
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "common/model/key_ledger.h"
+#include "controller/needs.h"
 #include "controller/retention_plan.h"
 #include "controller/scheduler.h"
+#include "controller/stream_plan.h"
 
 namespace tamp::controller {
 namespace {
 
 constexpr const char* kAuthor = "REST";
 
-Commit Redefine(DefinitionPtr definition) {
-  return {.operation = Operation::kDefine, .author = kAuthor, .definition = std::move(definition)};
+Commit Redefine(const TableState& table, DefinitionPtr definition) {
+  return {.operation = Operation::kDefine,
+          .author = kAuthor,
+          .definition = std::move(definition),
+          .positions = ResumedByRedefinition(table)};
 }
 
 std::string FormatOf(const FieldSpec& field) { return field.time_format ? field.time_format->canonical() : ""; }
@@ -30,7 +35,7 @@ std::optional<StringMap> WorkSettings(const TableConfig& config, const std::stri
   const auto block = config.tasks.find(task_type);
   if (block == config.tasks.end()) return std::nullopt;
   StringMap settings = block->second;
-  settings.erase(kScheduleKey);
+  for (const char* key : {kScheduleKey, kHealthUrlsKey, kIgnoreHealthKey}) settings.erase(key);
   return settings;
 }
 
@@ -72,7 +77,7 @@ Status Admin::PutSchema(const Schema& schema, bool force) {
   const std::string node = layout::SchemaNode(schema.name);
   Transaction ops{exists ? Op::Set(node, Encode(schema)) : Op::Create(node, Encode(schema))};
   for (const auto& [root, definition] : definitions) {
-    Result<Transaction> commit = tables_.Stage(root, Redefine(definition));
+    Result<Transaction> commit = tables_.Stage(root, Redefine(*tables_.FindByRoot(root), definition));
     std::ranges::move(*commit, std::back_inserter(ops));
   }
   schemas_[schema.name] = schema;
@@ -110,7 +115,10 @@ Status Admin::CheckTasks(const TableDefinition& table) const {
     if (const std::string cron = Lookup(block, kScheduleKey).value_or(""); !cron.empty()) {
       TAMP_TRY(CronSchedule::Parse(cron).In(kScheduleKey).In(type));
     }
-    TAMP_TRY(plugin->Validate(table, block).In(type));
+    TAMP_TRY(CheckHealthKeys(block).In(type));
+  }
+  for (const auto& plugin : term_.plugins.all) {
+    if (const StringMap* block = BlockFor(table, *plugin)) TAMP_TRY(plugin->Validate(table, *block).In(plugin->type()));
   }
   return {};
 }
@@ -141,7 +149,7 @@ Status Admin::UpdateTable(DefinitionPtr definition, bool force) {
   const RetentionLoss loss = LossUnder(*table, term_.config, config, term_.config, term_.Now());
   if (!force && loss.large()) return Conflict("this retention {}; pass force=true to accept that", Describe(loss));
   DropOutdatedSubtasks(*table, config);
-  return tables_.Append(table->root, Redefine(std::move(definition)));
+  return tables_.Append(table->root, Redefine(*table, std::move(definition)));
 }
 
 // A subtask keeps the settings that it was planned with, so a mistake in them would outlive its correction.
@@ -210,6 +218,7 @@ Result<std::vector<std::string>> Admin::SetClusterConfig(ClusterConfig config) {
   }
   for (const std::string& warning : warnings) LogWarning("the cluster config changed: {}", warning);
   term_.config = std::move(config);
+  term_.on_reconfigured();
   term_.journal.Submit({Op::Set(layout::kClusterConfig, Encode(term_.config))});
   return warnings;
 }

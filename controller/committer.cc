@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/model/replacement.h"
+#include "controller/stream_plan.h"
 #include "controller/work_order.h"
 
 namespace tamp::controller {
@@ -68,9 +69,10 @@ Status MakeLoad(const TableState& table, const Subtask& subtask, const Proposal&
   commit.attempt_id = subtask.attempt_id;
   commit.minion = subtask.minion_name;
   commit.keys = proposal.keys;
+  if (subtask.spec.reads.empty()) TAMP_TRY(CheckFileFitsStream(table));
   if (subtask.named) TAMP_TRY(NameSegments(table, *subtask.named, commit));
   AssignRowIds(table, commit);
-  commit.changes_rows = commit.set.empty();
+  commit.changes_rows = commit.set.empty() && (!commit.added.empty() || !commit.removed.empty());
   return {};
 }
 
@@ -166,6 +168,10 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
     return commit;
   }
   TAMP_TRY(CheckRowAccount(table, subtask, proposal));
+  TAMP_ASSIGN(commit.positions, PositionsAfter(table, subtask, proposal, now));
+  for (const StreamProgress& progress : proposal.progress) {
+    if (!progress.dead_letter_file.empty()) commit.dead_letter_files.push_back(progress.dead_letter_file);
+  }
   commit.added = proposal.added;
   for (Segment& segment : commit.added) {
     if (subtask.is_load() || segment.created == Instant()) segment.created = now;
@@ -176,7 +182,7 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
 
 bool IsEmpty(const Commit& commit) {
   return commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty() && commit.keys.empty() &&
-         commit.set.empty();
+         commit.set.empty() && commit.positions.empty();
 }
 
 }  // namespace tamp::controller

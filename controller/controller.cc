@@ -92,8 +92,9 @@ void Controller::OnStanding(const Stores& stores, Standing standing) {
   }
   follower_.reset();
   LogInfo("leading in epoch {}, with {} table(s)", standing.fence.epoch, standing.won->tables.size());
-  const Leader::Parts parts{environment_.loop, stores, environment_.plugins, environment_.metrics,
-                            environment_.ids.Fork()};
+  const Leader::Parts parts{environment_.loop,       stores,
+                            environment_.plugins,    environment_.metrics,
+                            environment_.ids.Fork(), environment_.outside};
   leader_ = std::make_unique<Leader>(parts, standing.fence, std::move(*standing.won), [this](const Status& why) {
     LogWarning("giving up the lead, as a write was refused: {}", why.message());
     if (sessions_) sessions_->Restart();

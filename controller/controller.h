@@ -11,6 +11,7 @@
 #include "common/metastore/watcher.h"
 #include "common/metrics/metrics.h"
 #include "common/plugin/plugin.h"
+#include "controller/outside.h"
 
 namespace tamp::controller {
 
@@ -28,6 +29,7 @@ struct Environment {
   std::string url;  // Where other controllers reach this one.
   // For what waiting cannot mend, such as records from a later release. The controller has stopped by then.
   std::function<void(const Status&)> on_fatal;
+  Outside outside;
 };
 
 // Stands for election, and leads when it wins. It lives on its loop's thread.

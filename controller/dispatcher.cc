@@ -5,6 +5,8 @@
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "controller/committer.h"
+#include "controller/placement.h"
+#include "controller/stream_plan.h"
 #include "controller/work_order.h"
 
 namespace tamp::controller {
@@ -12,9 +14,6 @@ namespace {
 
 constexpr Metric kFailedAttempts{"tamp_attempts_failed_total", "Attempts that failed, timed out or lost their minion."};
 constexpr Metric kStaleLoads{"tamp_loads_repeated_total", "Loads that ran again because keys changed under them."};
-
-// How long a load waits for the minion whose key index is warm, before another has to read the table's keys.
-constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
 
 // 1 s after the first attempt, doubling up to about a minute.
 Millis BackOff(int attempts) { return std::chrono::seconds(1 << std::clamp(attempts - 1, 0, 6)); }
@@ -41,10 +40,13 @@ Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const
 
 }  // namespace
 
-Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const std::vector<std::string>& inboxes)
+Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const HealthGate& gate, Streams& streams,
+                       const std::vector<std::string>& inboxes)
     : term_(term),
       tables_(tables),
       queue_(queue),
+      gate_(gate),
+      streams_(streams),
       scope_(term.loop),
       inboxes_(inboxes.begin(), inboxes.end()),
       watcher_(term.loop, [this] { return PrepareRead(); }, [this](FleetView view) { OnFleet(std::move(view)); }) {
@@ -121,7 +123,16 @@ void Dispatcher::OnReport(const ReceivedReport& received) {
 
 void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transaction together) {
   const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (table != nullptr && IsStale(*table, subtask, proposal)) return Repeat(subtask, proposal, std::move(together));
+  if (table != nullptr && proposal.outage && !streams_.Excuses(subtask, *proposal.outage)) {
+    FailAttempt(subtask, Unavailable("{}", proposal.outage->reason), SubtaskState::kFailed, std::move(together));
+    return DiscardFiles(subtask, proposal);
+  }
+  const bool stale = table != nullptr && IsStale(*table, subtask, proposal);
+  if (stale) term_.metrics.Count(kStaleLoads, {{"table", subtask.table_name}});
+  if (stale || (table != nullptr && proposal.outage && !MadeProgress(subtask, proposal))) {
+    queue_.Requeue(subtask.id, std::move(together));
+    return DiscardFiles(subtask, proposal);
+  }
   tamp::Commit commit;
   const Status staged = [&]() -> Status {
     if (table == nullptr) return Conflict("the table was deleted");
@@ -143,19 +154,21 @@ void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transa
     for (const std::string& warning : proposal.warnings) LogWarning("{}: {}", subtask.table_name, warning);
   }
   queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal, &commit}, std::move(together));
+  if (!proposal.progress.empty()) streams_.OnCommitted(subtask, proposal);
   // An upload under a name that is in use removes segments without having claimed them.
   if (subtask.is_load() && commit.set.empty() && !commit.removed.empty()) {
     queue_.DropClaimants(subtask.table_root, commit.removed, "was uploaded again");
   }
 }
 
-void Dispatcher::Repeat(const Subtask& subtask, const Proposal& proposal, Transaction together) {
-  term_.metrics.Count(kStaleLoads, {{"table", subtask.table_name}});
-  queue_.Requeue(subtask.id, std::move(together));
-  for (const Segment& segment : proposal.added) {
-    if (segment.file.find(subtask.attempt_id) == std::string::npos) continue;
-    term_.DeleteWhenDurable(layout::Child(subtask.table_root, segment.file));
-  }
+// For an attempt that has just been ended without a commit.
+void Dispatcher::DiscardFiles(const Subtask& subtask, const Proposal& proposal) {
+  const auto discard = [&](const std::string& file) {
+    if (file.find(subtask.attempt_id) != std::string::npos)
+      term_.DeleteWhenDurable(layout::Child(subtask.table_root, file));
+  };
+  for (const Segment& segment : proposal.added) discard(segment.file);
+  for (const StreamProgress& progress : proposal.progress) discard(progress.dead_letter_file);
 }
 
 void Dispatcher::FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state,
@@ -204,45 +217,32 @@ void Dispatcher::Dispatch() {
     auto lane = lanes.upper_bound(last_lane_);
     if (lane == lanes.end()) lane = lanes.begin();
     last_lane_ = lane->first;
-    const Subtask& next = *queue_.Find(*lane->second.begin());
-    const std::string* session = Place(next, running);
-    if (session == nullptr) {
-      ++passed;
-      continue;
-    }
-    passed = 0;
-    if (Assign(next, *session)) ++running[*session];
+    passed = Serve(lane->second, running) ? 0 : passed + 1;
   }
 }
 
-// Null if it has to wait.
-const std::string* Dispatcher::Place(const Subtask& subtask, const std::map<std::string, int>& running) const {
-  const std::string* any = ChooseMinion(subtask.task.minion_tag, running);
+std::optional<std::string> Dispatcher::HoldOn(const Subtask& subtask) const {
   const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (any == nullptr || table == nullptr || !LoadsKeys(*table, subtask)) return any;
-  for (const auto& [attempt, other] : queue_.running_by_attempt()) {
-    if (other->table_root == table->root && other->is_load()) return nullptr;
-  }
-  const std::string& loader = FindSet(*table, SetOf(subtask)).value_or(CurrentSet(*table)).keys.loader;
-  const auto warm = std::ranges::find(minions_, loader, [](const auto& entry) { return entry.second.name; });
-  // After a failure the warm minion may be the trouble.
-  if (warm == minions_.end() || subtask.attempts > 0) return any;
-  if (running.at(warm->first) < warm->second.slots) return &warm->first;
-  return term_.Now() - subtask.task.created < kWarmMinionWait ? nullptr : any;
+  if (table == nullptr || subtask.state != SubtaskState::kWaiting) return std::nullopt;
+  if (const auto holds = gate_.HoldsOn(*table, subtask.task.type); !holds.empty()) return holds.front().reason;
+  const Streams::Pause* pause = streams_.HoldOn(subtask);
+  return pause == nullptr ? std::nullopt : std::optional("its partition is paused: " + pause->reason);
 }
 
-// The one with the most free slots and, among equals, the one that has waited longest.
-const std::string* Dispatcher::ChooseMinion(const std::string& tag, const std::map<std::string, int>& running) const {
-  const std::string* best = nullptr;
-  std::pair<int, int64_t> best_rank;
-  for (const auto& [session, minion] : minions_) {
-    const int free_slots = minion.slots - running.at(session);
-    if (free_slots <= 0 || (!tag.empty() && std::ranges::count(minion.tags, tag) == 0)) continue;
-    const auto turn = last_turn_.find(session);
-    const std::pair<int, int64_t> rank(free_slots, turn == last_turn_.end() ? 0 : -turn->second);
-    if (best == nullptr || rank > best_rank) std::tie(best, best_rank) = std::pair(&session, rank);
+// Takes one subtask off the lane, if any can go. Only those that read streams may overtake, as each has its own
+// partition.
+bool Dispatcher::Serve(const std::set<SubtaskId>& lane, std::map<std::string, int>& running) {
+  for (const SubtaskId id : lane) {
+    const Subtask& subtask = *queue_.Find(id);
+    const Fleet fleet{minions_, running, last_turn_};
+    const TableState* table = tables_.FindByRoot(subtask.table_root);
+    if (const std::string* session = HoldOn(subtask) ? nullptr : Place(subtask, table, queue_, fleet, term_.Now())) {
+      if (Assign(subtask, *session)) ++running[*session];
+      return true;
+    }
+    if (subtask.spec.reads.empty()) break;
   }
-  return best;
+  return false;
 }
 
 // False if the subtask was dropped instead.

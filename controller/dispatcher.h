@@ -6,19 +6,21 @@
 #include <vector>
 
 #include "common/metastore/watcher.h"
-#include "controller/tables.h"
-#include "controller/task_queue.h"
+#include "controller/streams.h"
 
 namespace tamp::controller {
 
 // Hands waiting subtasks to minions with free slots, and acts on how their attempts end.
 class Dispatcher {
  public:
-  Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const std::vector<std::string>& inboxes);
+  Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const HealthGate& gate, Streams& streams,
+             const std::vector<std::string>& inboxes);
 
   // The live minions, by session.
   const std::map<std::string, MinionRecord>& minions() const { return minions_; }
   std::map<std::string, int> RunningByMinion() const;
+  // The outage that a waiting subtask is held for, if any.
+  std::optional<std::string> HoldOn(const Subtask& subtask) const;
 
   // Ends attempts that have run for too long, and looks again at subtasks that wait for one minion.
   void Tick();
@@ -42,19 +44,20 @@ class Dispatcher {
   void OnFleet(FleetView view);
   void OnReport(const ReceivedReport& received);
   void Commit(const Subtask& subtask, const Proposal& proposal, Transaction together);
-  void Repeat(const Subtask& subtask, const Proposal& proposal, Transaction together);
+  void DiscardFiles(const Subtask& subtask, const Proposal& proposal);
   void FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state, Transaction together = {});
   void RemoveLostMinions(const std::set<std::string>& live);
 
   void Wake();
   void Dispatch();
-  const std::string* Place(const Subtask& subtask, const std::map<std::string, int>& running) const;
-  const std::string* ChooseMinion(const std::string& tag, const std::map<std::string, int>& running) const;
+  bool Serve(const std::set<SubtaskId>& lane, std::map<std::string, int>& running);
   bool Assign(const Subtask& subtask, const std::string& session);
 
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
+  const HealthGate& gate_;
+  Streams& streams_;
   Scope scope_;
   std::map<std::string, MinionRecord> minions_;
   std::set<std::string> inboxes_;

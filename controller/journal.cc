@@ -1,5 +1,7 @@
 #include "controller/journal.h"
 
+#include <algorithm>
+
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 
@@ -88,12 +90,16 @@ void Journal::Send() {
       [stores = stores_, ops = batch_.ops, ids = ids_.Fork()]() mutable -> Status {
         for (Op& op : *ops) {
           const Status moved = MoveOutIfLarge(*stores.deep, ids, op.data);
-          if (!moved.ok()) return Unavailable("{}", moved.message());
+          if (!moved.ok()) return IoError("{}", moved.message());
         }
         return stores.meta->Multi(*ops);
       },
       [this, writes](const Status& status) {
-        if (status.code() == Code::kUnavailable) return Retry(status, [this] { SettleUnknownOutcome(); });
+        const bool unwritten = status.code() == Code::kIo && std::ranges::any_of(*batch_.ops, [](const Op& op) {
+                                 return op.data.size() > kMaxInlineRecordBytes;
+                               });
+        if (unwritten) on_deep_store_error(status);
+        if (unwritten || status.code() == Code::kUnavailable) return Retry(status, [this] { SettleUnknownOutcome(); });
         if (!status.ok()) return on_broken_(status);
         if (writes) fence_.version = static_cast<int32_t>(int64_t{fence_.version} + 1);
         led_at_ = sent_at_;

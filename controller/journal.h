@@ -31,6 +31,9 @@ class Journal {
   Journal(EventLoop& loop, Stores stores, IdSource ids, Fence fence, StringMap large_records,
           std::function<void(const Status&)> on_broken);
 
+  // A record that is too large for a node could not be written. It is tried again.
+  std::function<void(const Status&)> on_deep_store_error = [](const Status&) {};
+
   void Submit(Transaction transaction);
   // Runs `callback` once all that was submitted before it is durable, and this is known still to be the leader.
   void WhenDurable(Callback callback);

@@ -6,16 +6,28 @@ Leader::Leader(Parts parts, Fence fence, StoredCluster stored, std::function<voi
     : cluster_id(stored.id),
       journal(parts.loop, parts.stores, parts.ids.Fork(), fence, std::move(stored.large_records),
               std::move(on_deposed)),
-      term{parts.loop, parts.stores, parts.plugins, parts.metrics, parts.ids.Fork(), journal, std::move(stored.config)},
+      term{
+          parts.loop,   parts.stores, parts.plugins, parts.metrics, parts.ids.Fork(), journal, std::move(stored.config),
+          parts.outside},
       tables(term, std::move(stored.tables)),
       queue(term, std::move(stored.subtasks)),
-      dispatcher(term, tables, queue, stored.inboxes),
-      scheduler(term, tables, queue),
+      health(term, tables),
+      streams(term, tables, queue, health),
+      consumption(term, tables, queue, streams),
+      dispatcher(term, tables, queue, health, streams, stored.inboxes),
+      scheduler(term, tables, queue, streams),
+      auto_runs(term, tables, queue, scheduler),
       retention(term, tables, queue),
       replacements(term, tables, queue, retention),
       uploads(term, tables, queue),
       admin(term, tables, queue, retention, std::move(stored.schemas)),
       scope_(parts.loop) {
+  streams.on_look = [this](const TableState& table) { auto_runs.OnLook(table); };
+  term.on_reconfigured = scope_.Trigger([this] {
+    health.Sync();
+    streams.Sync();
+    queue.on_change();
+  });
   ScheduleTick();
 }
 
@@ -27,13 +39,13 @@ void Leader::ScheduleTick() {
 }
 
 void Leader::Tick() {
-  const Result<Settings> stored = ReadSettings(term.config);
-  const Settings settings = stored.ok() ? *stored : Settings();
+  const Settings settings = SettingsOrDefaults(term.config);
   dispatcher.Tick();
   uploads.Tick(!dispatcher.minions().empty());
   replacements.Tick();
   retention.Tick(settings);
   scheduler.Tick(settings);
+  auto_runs.Tick();
   ScheduleTick();
 }
 

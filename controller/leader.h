@@ -5,6 +5,8 @@
 
 #include "common/catalog/stored_cluster.h"
 #include "controller/admin.h"
+#include "controller/auto_runs.h"
+#include "controller/consumption.h"
 #include "controller/dispatcher.h"
 #include "controller/replacements.h"
 #include "controller/retention_manager.h"
@@ -22,6 +24,7 @@ class Leader {
     const PluginSet& plugins;
     Metrics& metrics;
     IdSource ids;
+    const Outside& outside;
   };
 
   // After `on_deposed` nothing that this object does has any effect, and it should be destroyed.
@@ -32,8 +35,12 @@ class Leader {
   Term term;
   Tables tables;
   TaskQueue queue;
+  HealthGate health;
+  Streams streams;
+  Consumption consumption;
   Dispatcher dispatcher;
   Scheduler scheduler;
+  AutoRuns auto_runs;
   RetentionManager retention;
   Replacements replacements;
   Uploads uploads;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "common/base/log.h"
+#include "controller/needs.h"
 
 namespace tamp::controller {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 constexpr Metric kScheduled{"tamp_subtasks_scheduled_total", "Subtasks that generators planned."};
 constexpr Metric kGenerationErrors{"tamp_generation_errors_total", "Generator runs that failed."};
 constexpr Metric kSpent{"tamp_segments_spent_total", "Segments with no valid row that a commit alone removed."};
-
-// Work that nobody asked for takes at most a fifth of a slot's time, and is not retried at once if it fails.
-constexpr int kRestPerRun = 4;
-constexpr Millis kLongestRest = std::chrono::minutes(5);
 
 // A generator's mistake must not let two subtasks share an input.
 Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>& unfinished, const Plan& plan) {
@@ -40,8 +37,8 @@ Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>
 
 }  // namespace
 
-Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue)
-    : term_(term), tables_(tables), queue_(queue), last_periodic_run_(term.Now()) {
+Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams)
+    : term_(term), tables_(tables), queue_(queue), streams_(streams), last_periodic_run_(term.Now()) {
   SyncCronJobs();
 }
 
@@ -59,23 +56,18 @@ std::vector<std::string> Scheduler::TypesOf(const TableState& table) const {
   return types;
 }
 
-const StringMap* Scheduler::BlockFor(const TableState& table, const std::string& task_type) const {
-  static const StringMap unlisted;
-  const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
-  if (plugin == nullptr) return nullptr;
-  const auto block = table.config().tasks.find(task_type);
-  if (block != table.config().tasks.end()) return &block->second;
-  return plugin->AppliesTo(*table.definition) ? &unlisted : nullptr;
-}
-
 Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
                                 bool by_name) const {
   TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
-  const StringMap* block = BlockFor(table, task_type);
+  const StringMap* block = BlockFor(*table.definition, *plugin);
   if (block == nullptr) return Plan{.warnings = {"the table does not list this task type"}};
   std::vector<UnfinishedSubtask> unfinished;
   for (const Subtask* subtask : queue_.Unfinished(table.root)) {
     unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec});
+  }
+  for (const auto& [failed, until] : kept_claims_) {
+    if (by_name || failed.table_root != table.root || failed.task.type != task_type) continue;
+    unfinished.push_back({failed.name, failed.task.type, &failed.spec});
   }
   std::list<std::pair<std::string, SubtaskSpec>> staged;
   for (const auto& [id, replacement] : table.replacements) {
@@ -83,7 +75,8 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
     const auto& [name, claim] = staged.emplace_back("lineage entry " + id, SubtaskSpec{.segments = replacement.from});
     unfinished.push_back({name, "", &claim});
   }
-  TAMP_ASSIGN(Plan plan, plugin->Generate({table, *block, unfinished, cluster, term_.Now(), by_name}));
+  const StreamViews views = streams_.ViewsOf(table);
+  TAMP_ASSIGN(Plan plan, plugin->Generate({table, *block, unfinished, cluster, term_.Now(), by_name, &views}));
   TAMP_TRY(CheckClaims(table, unfinished, plan));
   return plan;
 }
@@ -116,7 +109,8 @@ ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
 
   for (const TableState* table : request.tables) {
     for (const std::string& type : request.task_type ? std::vector{*request.task_type} : TypesOf(*table)) {
-      const StringMap* block = BlockFor(*table, type);
+      const TaskPlugin* plugin = term_.plugins.FindListable(type);
+      const StringMap* block = plugin == nullptr ? nullptr : BlockFor(*table->definition, *plugin);
       if (block == nullptr) continue;
       const Labels labels{{"table", table->name()}, {"task_type", type}};
       result.tasks.try_emplace(type);
@@ -189,33 +183,8 @@ void Scheduler::Tick(const Settings& settings) {
     last_periodic_run_ = term_.Now();
     Schedule({.tables = tables_.Named(), .triggered_by = kCronTrigger});
   }
-  RunDueTypes();
+  std::erase_if(kept_claims_, [&](const KeptClaim& claim) { return claim.until <= term_.Now(); });
   ExpireTasks(settings);
-}
-
-bool Scheduler::HasRested(const JobKey& key) const {
-  const auto name = last_due_tasks_.find(key);
-  const auto task = name == last_due_tasks_.end() ? queue_.tasks().end() : queue_.tasks().find(name->second);
-  if (task == queue_.tasks().end()) return true;
-  const std::optional<Instant> finished = FinishTime(task->second);
-  if (!finished) return false;
-  const Millis took = *finished - task->second.subtasks.front()->started.value_or(*finished);
-  const Millis rest = StateOf(task->second) == TaskState::kFailed ? kLongestRest : took * kRestPerRun;
-  return term_.Now() - *finished >= std::min(rest, kLongestRest);
-}
-
-void Scheduler::RunDueTypes() {
-  std::erase_if(last_due_tasks_, [&](const auto& entry) { return !queue_.tasks().contains(entry.second); });
-  for (const TableState* table : tables_.Named()) {
-    for (const auto& plugin : term_.plugins.all) {
-      const JobKey key{table->root, plugin->type()};
-      if (plugin->Due(*table) == Cadence::kNever || !HasRested(key)) continue;
-      // A load that is under way would soon outdate the result.
-      if (std::ranges::any_of(queue_.Unfinished(table->root), &Subtask::is_load)) continue;
-      ScheduleResult result = Schedule({.tables = {table}, .task_type = key.second, .triggered_by = kDueTrigger});
-      if (const auto& names = result.tasks[key.second]; !names.empty()) last_due_tasks_[key] = names.front();
-    }
-  }
 }
 
 void Scheduler::SyncCronJobs() {

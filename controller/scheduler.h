@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -7,8 +8,7 @@
 
 #include "common/base/cron.h"
 #include "controller/settings.h"
-#include "controller/tables.h"
-#include "controller/task_queue.h"
+#include "controller/streams.h"
 
 namespace tamp::controller {
 
@@ -42,7 +42,7 @@ class Scheduler {
     std::optional<Instant> previous;
   };
 
-  Scheduler(Term& term, Tables& tables, TaskQueue& queue);
+  Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams);
 
   // NotFound for a type that tables cannot list.
   Result<const TaskPlugin*> FindPlugin(std::string_view task_type) const;
@@ -55,22 +55,24 @@ class Scheduler {
   // What the generators have to say about a config by itself, with no segments.
   std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
+  // Until then, the failed subtask's inputs count as claimed in runs of its type that nobody asked for.
+  void KeepClaims(const Subtask& failed, Instant until) { kept_claims_.push_back({failed, until}); }
 
   // A task type's stored state for a table, with that of its unfinished subtasks laid over it.
   StringMap PluginState(const TableState& table, std::string_view task_type) const;
 
   std::vector<CronJob> CronJobs();
-  // Fires the schedules and the task types that are due, and forgets tasks that finished long ago.
+  // Fires the schedules that are due, and forgets tasks that finished long ago.
   void Tick(const Settings& settings);
 
  private:
   using JobKey = std::pair<std::string, std::string>;  // Table root and task type.
+  struct KeptClaim {
+    Subtask subtask;
+    Instant until;
+  };
 
-  // The table's block for the type; an empty one if the type applies unlisted, and otherwise null.
-  const StringMap* BlockFor(const TableState& table, const std::string& task_type) const;
   Status RemoveSpent(const TableState& table, const std::string& task_type, std::vector<std::string> segments);
-  bool HasRested(const JobKey& key) const;
-  void RunDueTypes();
   void SyncCronJobs();
   void FireCronJobs(bool enabled);
   void ExpireTasks(const Settings& settings);
@@ -79,9 +81,10 @@ class Scheduler {
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
+  const Streams& streams_;
   std::map<JobKey, CronJob> cron_jobs_;
   std::map<JobKey, std::vector<std::string>> logged_warnings_;
-  std::map<JobKey, std::string> last_due_tasks_;
+  std::list<KeptClaim> kept_claims_;
   Instant last_periodic_run_;
 };
 

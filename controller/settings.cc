@@ -24,20 +24,53 @@ Status ReadMillis(const ClusterConfig& config, std::string_view key, Millis& per
   return {};
 }
 
+Status ReadFlag(const ClusterConfig& config, std::string_view key, bool& flag) {
+  if (const std::optional<std::string> text = Lookup(config, key)) {
+    const std::optional<bool> value = ParseBoolean(*text);
+    if (!value) return Invalid("{}: {} is not true or false", key, Quoted(*text));
+    flag = *value;
+  }
+  return {};
+}
+
+Status ReadSeconds(const ClusterConfig& config, std::string_view key, Millis& period) {
+  if (const std::optional<std::string> text = Lookup(config, key)) {
+    const int64_t seconds = ParseInteger(*text).value_or(0);
+    if (seconds < 1 || seconds > 86'400)
+      return Invalid("{}: {} is not a whole number from 1 to 86400", key, Quoted(*text));
+    period = std::chrono::seconds(seconds);
+  }
+  return {};
+}
+
+// A key with a bad value keeps its default. Gives the first error.
+Status ReadEach(const ClusterConfig& config, Settings& settings) {
+  for (const Status& read : {
+           ReadFlag(config, "controller.task.scheduler.enabled", settings.cron_enabled),
+           ReadPeriod(config, "controller.task.frequencyPeriod", settings.task_frequency),
+           ReadPeriod(config, "controller.retention.frequencyPeriod", settings.retention_frequency),
+           ReadMillis(config, "controller.task.expire.time.ms", settings.keep_completed_tasks),
+           ReadMillis(config, "controller.task.terminalState.expire.time.ms", settings.keep_failed_tasks),
+           ReadFlag(config, "health.monitor.enabled", settings.health.monitor.enabled),
+           ReadFlag(config, "health.partitionPause.enabled", settings.health.pause_partitions),
+           ReadSeconds(config, "health.probe.intervalSeconds", settings.health.monitor.probe_interval),
+       }) {
+    TAMP_TRY(read);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Settings> ReadSettings(const ClusterConfig& config) {
   Settings settings;
-  constexpr std::string_view kCronKey = "controller.task.scheduler.enabled";
-  if (const std::optional<std::string> text = Lookup(config, kCronKey)) {
-    const std::optional<bool> enabled = ParseBoolean(*text);
-    if (!enabled) return Invalid("{}: {} is not true or false", kCronKey, Quoted(*text));
-    settings.cron_enabled = *enabled;
-  }
-  TAMP_TRY(ReadPeriod(config, "controller.task.frequencyPeriod", settings.task_frequency));
-  TAMP_TRY(ReadPeriod(config, "controller.retention.frequencyPeriod", settings.retention_frequency));
-  TAMP_TRY(ReadMillis(config, "controller.task.expire.time.ms", settings.keep_completed_tasks));
-  TAMP_TRY(ReadMillis(config, "controller.task.terminalState.expire.time.ms", settings.keep_failed_tasks));
+  TAMP_TRY(ReadEach(config, settings));
+  return settings;
+}
+
+Settings SettingsOrDefaults(const ClusterConfig& config) {
+  Settings settings;
+  std::ignore = ReadEach(config, settings);
   return settings;
 }
 

@@ -6,9 +6,15 @@
 
 #include "common/base/status.h"
 #include "common/base/time.h"
+#include "common/health/monitor.h"
 #include "common/model/cluster_config.h"
 
 namespace tamp::controller {
+
+struct HealthSettings {
+  health::Settings monitor;
+  bool pause_partitions = true;
+};
 
 // The cluster config keys that the controller itself obeys.
 struct Settings {
@@ -17,10 +23,13 @@ struct Settings {
   Millis retention_frequency = std::chrono::hours(6);
   Millis keep_completed_tasks = std::chrono::hours(24);
   Millis keep_failed_tasks = std::chrono::hours(72);
+  HealthSettings health;
 };
 
 // An error names the key. Keys that mean nothing here are left alone.
 Result<Settings> ReadSettings(const ClusterConfig& config);
+// For a stored config, which an earlier release may have accepted without knowing all of its keys.
+Settings SettingsOrDefaults(const ClusterConfig& config);
 
 struct AttemptLimits {
   Millis timeout;

@@ -69,6 +69,7 @@ Result<Transaction> Tables::Stage(const std::string& root, Commit commit) {
   const std::string& name = log.state().name();
   if (commit.operation == Operation::kDefine) roots_by_name_[name] = root;
   if (commit.operation == Operation::kDrop) roots_by_name_.erase(name);
+  if (commit.operation == Operation::kDefine || commit.operation == Operation::kDrop) term_.on_reconfigured();
   term_.metrics.Count(kCommits, {{"table", name}});
   if (log.NeedsCheckpoint()) Checkpoint(root);
   return ops;
@@ -98,7 +99,10 @@ void Tables::Checkpoint(const std::string& root) {
 void Tables::OnCheckpointWritten(const std::string& root, const Result<CheckpointRecord>& checkpoint) {
   checkpointing_.erase(root);
   // The log only grows meanwhile, and the next commit tries again.
-  if (!checkpoint.ok()) return LogIfFailed(checkpoint.status().In("cannot write a checkpoint"));
+  if (!checkpoint.ok()) {
+    term_.on_deep_store_error(checkpoint.status());
+    return LogIfFailed(checkpoint.status().In("cannot write a checkpoint"));
+  }
   CommitLog& log = logs_.at(root);
   const std::string replaced = log.checkpoint().state.file;
   for (Transaction& step : log.AdoptCheckpoint(*checkpoint)) term_.journal.Submit(std::move(step));

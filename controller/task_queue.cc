@@ -97,6 +97,13 @@ void TaskQueue::Requeue(SubtaskId id, Transaction together) {
   on_change();
 }
 
+void TaskQueue::WindDown(SubtaskId id) {
+  Subtask& subtask = subtasks_.at(id);
+  if (subtask.state != SubtaskState::kRunning || std::exchange(subtask.winding_down, true)) return;
+  term_.journal.Submit({Op::Create(layout::WindDown(subtask.minion_session, subtask.attempt_id)),
+                        Op::Set(layout::SubtaskNode(id), Encode(subtask))});
+}
+
 void TaskQueue::Finish(SubtaskId id, const Outcome& outcome, Transaction together) {
   Update(id, std::move(together), [&](Subtask& subtask) {
     subtask.state = outcome.state;
@@ -109,7 +116,7 @@ void TaskQueue::Finish(SubtaskId id, const Outcome& outcome, Transaction togethe
   term_.metrics.Count(
       kFinished,
       {{"table", subtask.table_name}, {"task_type", subtask.task.type}, {"outcome", OutcomeLabel(outcome.state)}});
-  on_finish(subtask, outcome);
+  for (const auto& listener : on_finish) listener(subtask, outcome);
   on_change();
 }
 
@@ -152,6 +159,9 @@ void TaskQueue::Update(SubtaskId id, Transaction together, const std::function<v
   // This is also the check of the attempt: the transaction fails if the assignment is no longer there.
   if (subtask.state == SubtaskState::kRunning) {
     together.push_back(Op::Delete(layout::Assignment(subtask.minion_session, subtask.attempt_id)));
+  }
+  if (std::exchange(subtask.winding_down, false)) {
+    together.push_back(Op::Delete(layout::WindDown(subtask.minion_session, subtask.attempt_id)));
   }
   Unindex(subtask);
   change(subtask);

@@ -44,7 +44,7 @@ class TaskQueue {
   TaskQueue(Term& term, std::vector<Subtask> stored);
 
   Callback on_change = [] {};
-  std::function<void(const Subtask&, const Outcome&)> on_finish = [](const Subtask&, const Outcome&) {};
+  std::vector<std::function<void(const Subtask&, const Outcome&)>> on_finish;
 
   const Subtask* Find(SubtaskId id) const;
   const std::map<std::string, Task, std::less<>>& tasks() const { return tasks_; }
@@ -60,6 +60,8 @@ class TaskQueue {
   void Retry(SubtaskId id, const Status& error, Instant not_before, Transaction together);
   // Has it wait again, at no cost in attempts.
   void Requeue(SubtaskId id, Transaction together);
+  // Tells a running subtask to stop reading its streams, and to propose what it has. Any other is left alone.
+  void WindDown(SubtaskId id);
   void Finish(SubtaskId id, const Outcome& outcome, Transaction together = {});
   // Ends the unfinished subtasks of a table that claim any of these segments.
   void DropClaimants(std::string_view table_root, const std::vector<std::string>& segments, std::string_view why);

@@ -7,6 +7,7 @@
 #include "common/metrics/metrics.h"
 #include "common/plugin/plugin.h"
 #include "controller/journal.h"
+#include "controller/outside.h"
 
 namespace tamp::controller {
 
@@ -19,6 +20,11 @@ struct Term {
   IdSource ids;
   Journal& journal;
   ClusterConfig config;
+  const Outside& outside;
+
+  // A table was created, redefined or deleted, or the cluster config changed. It must not write at once.
+  Callback on_reconfigured = [] {};
+  std::function<void(const Status&)> on_deep_store_error = [](const Status&) {};
 
   Instant Now() const { return loop.Now(); }
 

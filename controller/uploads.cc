@@ -7,6 +7,7 @@
 #include "common/model/retention.h"
 #include "controller/committer.h"
 #include "controller/settings.h"
+#include "controller/stream_plan.h"
 
 namespace tamp::controller {
 namespace {
@@ -28,12 +29,13 @@ std::string NameOf(const std::optional<NamedUpload>& named) { return named ? nam
 
 Status CheckUpload(const TableState& table, const StagedUpload& upload) {
   if (!upload.idempotency_key.empty() && table.FindReceipt(upload.idempotency_key) != nullptr) return {};
+  TAMP_TRY(CheckFileFitsStream(table));
   return upload.named ? CheckNamedUpload(table, *upload.named) : CheckLoadTarget(table, "", "");
 }
 
 Uploads::Uploads(Term& term, Tables& tables, TaskQueue& queue)
     : term_(term), tables_(tables), queue_(queue), scope_(term.loop), minion_last_seen_(term.Now()) {
-  queue_.on_finish = [this](const Subtask& subtask, const Outcome& outcome) { OnFinish(subtask, outcome); };
+  queue_.on_finish.emplace_back([this](const Subtask& subtask, const Outcome& outcome) { OnFinish(subtask, outcome); });
   for (const auto& [name, task] : queue_.tasks()) {
     if (task.info.type != term_.plugins.upload_type) continue;
     const Subtask& subtask = *task.subtasks.front();

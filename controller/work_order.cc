@@ -9,6 +9,10 @@ bool LoadsKeys(const TableState& table, const Subtask& subtask) {
   return subtask.is_load() && table.config().indexes_keys();
 }
 
+bool Overlap(const Subtask& a, const Subtask& b) {
+  return !a.spec.partition || !b.spec.partition || a.spec.partition == b.spec.partition;
+}
+
 bool ReadsWholeSet(const TableState& table, const Subtask& subtask) {
   return !subtask.spec.reads_set.empty() || LoadsKeys(table, subtask);
 }
@@ -23,13 +27,18 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
                   .attempt_id = std::move(attempt_id),
                   .table_root = table.root,
                   .definition = table.definition,
-                  .configs = subtask.spec.configs};
+                  .configs = subtask.spec.configs,
+                  .reads = subtask.spec.reads};
   if (subtask.is_load()) TAMP_TRY(CheckLoadTarget(table, SetOf(subtask), subtask.named ? subtask.named->name : ""));
+  if (!subtask.spec.reads.empty() && table.streams.pause.paused) return Conflict("consumption was paused");
   if (ReadsWholeSet(table, subtask)) {
     const std::optional<SetView> set = FindSet(table, SetOf(subtask));
     if (!set) return Conflict("the segments that it was to read are no longer kept");
-    for (const auto& [name, segment] : set->segments) order.inputs.push_back(segment);
-    order.keys = set->keys;
+    const std::optional<int32_t> only = subtask.spec.partition;
+    for (const auto& [name, segment] : set->segments) {
+      if (!only || segment.partition.value_or(0) == *only) order.inputs.push_back(segment);
+    }
+    order.keys = only ? KeyState{.set = set->keys.set, .partitions = {{*only, set->keys.Of(*only)}}} : set->keys;
     return order;
   }
   for (const std::string& name : subtask.spec.segments) {

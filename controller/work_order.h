@@ -4,8 +4,11 @@
 
 namespace tamp::controller {
 
-// Whether the subtask loads into an indexed table. Only one such runs at a time in a table.
+// Whether the subtask loads into an indexed table. Only one such runs at a time in a partition.
 bool LoadsKeys(const TableState& table, const Subtask& subtask);
+
+// Whether two loads may write to one partition.
+bool Overlap(const Subtask& a, const Subtask& b);
 
 // Whether it may read any segment of a set, without having claimed it.
 bool ReadsWholeSet(const TableState& table, const Subtask& subtask);

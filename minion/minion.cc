@@ -34,10 +34,10 @@ std::string FailureReport(const Status& error) {
 }
 
 // Blocks for the whole attempt, and gives the data of its report node.
-std::string Work(const Runner& run, const Result<WorkOrder>& order, DeepStore& store,
-                 const std::atomic<bool>& cancelled, IdSource ids) {
+std::string Work(const Runner& run, const Result<WorkOrder>& order, DeepStore& store, const Signals& signals,
+                 IdSource ids) {
   if (!order.ok()) return FailureReport(order.status());
-  Result<Proposal> proposal = run(*order, store, cancelled);
+  Result<Proposal> proposal = run(*order, store, signals);
   if (!proposal.ok()) return FailureReport(proposal.status());
   std::string report = Encode(Report{.proposal = std::move(*proposal), .table_root = order->table_root});
   const Status stored = MoveOutIfLarge(store, ids, report);
@@ -54,7 +54,7 @@ Minion::Minion(Environment environment)
 Minion::~Minion() { CancelAll(); }
 
 void Minion::CancelAll() {
-  for (const auto& [id, attempt] : attempts_) *attempt.cancelled = true;
+  for (const auto& [id, attempt] : attempts_) attempt.signals->cancelled = true;
   attempts_.clear();
 }
 
@@ -91,7 +91,9 @@ Result<Minion::Inbox> Minion::ReadInbox(const Knowledge& known, const DeepStoreO
   const std::string folder = layout::Inbox(known.session_id);
   TAMP_ASSIGN(inbox.attempts, meta.List(folder, watch));
   std::vector<std::string> unread = inbox.attempts;
-  std::erase_if(unread, [&](const std::string& id) { return known.attempts.contains(id); });
+  std::erase_if(unread, [&](const std::string& id) {
+    return known.attempts.contains(id) || id.ends_with(layout::kWindDownSuffix);
+  });
   TAMP_TRY(VisitChildren(meta, folder, unread, [&](const std::string& id, const std::string& data) {
     inbox.new_attempts.emplace(id, Attempt{ReadRecord<WorkOrder>(*inbox.deep_store, layout::Child(folder, id), data)});
     return Status();
@@ -106,10 +108,14 @@ void Minion::OnInbox(Inbox inbox) {
   stores_.deep = std::move(inbox.deep_store);
   std::erase_if(attempts_, [&](const auto& entry) {
     const bool withdrawn = !std::ranges::binary_search(inbox.attempts, entry.first);
-    if (withdrawn) *entry.second.cancelled = true;
+    if (withdrawn) entry.second.signals->cancelled = true;
     return withdrawn;
   });
   attempts_.merge(inbox.new_attempts);
+  for (const auto& [id, attempt] : attempts_) {
+    attempt.signals->winding_down =
+        std::ranges::binary_search(inbox.attempts, id + std::string(layout::kWindDownSuffix));
+  }
   StartAttempts();
 }
 
@@ -119,8 +125,8 @@ void Minion::StartAttempts() {
     if (std::exchange(attempt.started, true)) continue;
     ++running_;
     scope_.Await(
-        [run = environment_.run, order = std::move(attempt.order), deep = stores_.deep, cancelled = attempt.cancelled,
-         ids = environment_.ids.Fork()] { return Work(run, order, *deep, *cancelled, ids); },
+        [run = environment_.run, order = std::move(attempt.order), deep = stores_.deep, signals = attempt.signals,
+         ids = environment_.ids.Fork()] { return Work(run, order, *deep, *signals, ids); },
         [this, attempt_id = id](const std::string& report) {
           --running_;
           SendReport(attempt_id, report);

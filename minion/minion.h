@@ -15,9 +15,14 @@
 
 namespace tamp::minion {
 
+// How the minion tells a running attempt to stop.
+struct Signals {
+  std::atomic<bool> cancelled = false;
+  std::atomic<bool> winding_down = false;
+};
+
 // Carries out one attempt, blocking. It is called from several threads.
-using Runner =
-    std::function<Result<Proposal>(const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled)>;
+using Runner = std::function<Result<Proposal>(const WorkOrder& order, DeepStore& store, const Signals& signals)>;
 using DeepStoreOpener = std::function<Result<std::shared_ptr<DeepStore>>(std::string_view uri)>;
 
 // All that a minion takes from the world.
@@ -48,7 +53,7 @@ class Minion {
   struct Attempt {
     Result<WorkOrder> order;
     bool started = false;
-    std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+    std::shared_ptr<Signals> signals = std::make_shared<Signals>();
   };
   // What a read of the inbox starts from.
   struct Knowledge {
@@ -59,7 +64,7 @@ class Minion {
   };
   struct Inbox {
     std::shared_ptr<DeepStore> deep_store;
-    std::vector<std::string> attempts;
+    std::vector<std::string> attempts;  // With the nodes that wind them down.
     std::map<std::string, Attempt> new_attempts;
   };
 

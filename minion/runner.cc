@@ -122,14 +122,20 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
   const int64_t slot_bytes = (usable_bytes - index_bytes) / resources.slots;
   const auto indexes = OpenKeyIndexes(resources.work_dir, index_bytes, metrics);
 
-  return Runner([&plugins, &progress, &metrics, folder, indexes, slot_bytes, threads = resources.threads](
-                    const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
+  return Runner([&plugins, &progress, &metrics, folder, indexes, slot_bytes, threads = resources.threads,
+                 streams = resources.streams](const WorkOrder& order, DeepStore& store, const Signals& signals) {
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
-    const ExecutionContext context{
-        store,        folder->scratch() / FileNamePart(order.attempt_id), threads, slot_bytes, cancelled, report,
-        indexes.get()};
+    const ExecutionContext context{.store = store,
+                                   .scratch_dir = folder->scratch() / FileNamePart(order.attempt_id),
+                                   .threads = threads,
+                                   .memory_bytes = slot_bytes,
+                                   .cancelled = signals.cancelled,
+                                   .report = report,
+                                   .key_indexes = indexes.get(),
+                                   .streams = streams.get(),
+                                   .winding_down = &signals.winding_down};
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();

@@ -16,6 +16,7 @@ struct Resources {
   int slots = 1;
   int threads = 1;           // For each attempt.
   int64_t memory_bytes = 0;  // For the whole process.
+  std::shared_ptr<stream::Clusters> streams;
 };
 
 // Runs attempts through their plugins, each with a scratch folder and its slot's share of the memory.

@@ -60,6 +60,7 @@ inline std::string ClusterMarker(std::string_view cluster_id) {
   return fmt::format("_tamp/cluster-{}.json", cluster_id);
 }
 inline std::string LargeRecord(std::string_view id) { return fmt::format("_tamp/records/{}.json", id); }
+inline std::string ProbeFile(int64_t epoch) { return fmt::format("_tamp/probe-{}", epoch); }
 // These two are relative to a table's root.
 inline std::string CheckpointFile(int64_t version, std::string_view id) {
   return fmt::format("_tamp/checkpoints/{:020}-{}.json", version, id);

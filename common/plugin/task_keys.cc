@@ -44,9 +44,9 @@ Result<std::string_view> TaskKeys::Word(std::string_view key, std::span<const st
 std::span<const std::string_view> CommonTaskKeys() {
   // From maxNumAttempts on they are Pinot's, and have no effect here.
   static constexpr auto kKeys = std::to_array<std::string_view>(
-      {"schedule", "minionInstanceTag", "tableMaxNumTasks", "maxNumAttempts", "initialRetryDelayMs", "retryScaleFactor",
-       "allowDownloadFromServer", "segmentDownloadParallelism", "push.mode", "output.segment.dir.uri",
-       "overwriteOutput", "authToken"});
+      {"schedule", "minionInstanceTag", "healthCheckUrls", "ignoreBrokerHealth", "tableMaxNumTasks", "maxNumAttempts",
+       "initialRetryDelayMs", "retryScaleFactor", "allowDownloadFromServer", "segmentDownloadParallelism", "push.mode",
+       "output.segment.dir.uri", "overwriteOutput", "authToken"});
   return kKeys;
 }
 

@@ -32,12 +32,17 @@ void Api::Add(std::string method, const std::string& pattern, LeaderHandler hand
   });
 }
 
-void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const {
+void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler,
+                      std::function<void(const Json&)> then) const {
   router.Add(std::move(method), pattern,
-             [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
+             [&gate = gate, handler = std::move(handler),
+              then = std::move(then)](const http::Request& request) -> Result<http::Response> {
                TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(text));
-               return Answer(gate, [&](Leader& leader) { return handler(leader, request, body); });
+               Result<http::Response> response =
+                   Answer(gate, [&](Leader& leader) { return handler(leader, request, body); });
+               if (response.ok() && then) then(body);
+               return response;
              });
 }
 

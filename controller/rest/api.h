@@ -28,7 +28,9 @@ struct Api {
   VariableLookup variables;
 
   void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
-  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler) const;
+  // `then` runs after a success, away from the loop, and the reply waits for it.
+  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler,
+                   std::function<void(const Json& body)> then = {}) const;
   // No body reads as an empty object, and a null reply is sent as no body.
   void AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const;
 };
@@ -41,10 +43,17 @@ void AddTaskRoutes(const Api& api);
 void AddScheduleRoutes(const Api& api);
 void AddClusterRoutes(const Api& api);
 void AddKeyRoutes(const Api& api);
+void AddStreamRoutes(const Api& api);
+void AddHealthRoutes(const Api& api);
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader);
 void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges);
+void AddStreamGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges);
+void AddHealthGauges(const Leader& leader, std::vector<GaugeReading>& gauges);
 void AddAuditGauges(const TableState& table, std::vector<GaugeReading>& gauges);
+
+// Blocks until the leader has had a new look at each topic that the table reads, or for a few seconds at most.
+void AwaitLook(const Gate& gate, const std::string& table_name);
 
 // {"status": message}
 Json StatusReply(std::string message);

@@ -76,8 +76,10 @@ std::vector<GaugeReading> ReadGauges(const Leader& leader) {
     AddTableGauges(*table, gauges);
     AddKeyGauges(*table, "leader", gauges);
     AddAuditGauges(*table, gauges);
+    AddStreamGauges(leader, *table, gauges);
     AddBacklogGauges(leader, *table, gauges);
   }
+  AddHealthGauges(leader, gauges);
   return gauges;
 }
 

@@ -58,7 +58,7 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
     : gate_(gate) {
   const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
   for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
-                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes})
+                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {

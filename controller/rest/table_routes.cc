@@ -151,8 +151,14 @@ void AddTableRoutes(const Api& api) {
           return WithUnrecognized(std::move(reply), definition->config.unrecognized);
         };
   };
-  api.AddWithBody("POST", "/tables", with_definition(PostTable));
-  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable));
+  // So that `largest` takes every record that is produced after the reply.
+  const auto find_start = [&gate = api.gate](const Json& body) {
+    const Json name = body.value("tableName", Json());
+    if (name.is_string())
+      AwaitLook(gate, NameWithType(SplitTableName(name.get<std::string>()).raw, TableType::kRealtime));
+  };
+  api.AddWithBody("POST", "/tables", with_definition(PostTable), find_start);
+  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable), find_start);
   api.AddWithBody("POST", "/tables/validate", with_definition(ValidateTable));
   api.Add("GET", "/tables", ListTables);
   api.Add("GET", "/tables/{name}", GetTable);

@@ -79,7 +79,7 @@ Result<Json> TaskCounts(Leader& leader, const Request& request) {
 Result<Json> TypeDebug(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const int64_t verbosity, request.QueryInteger("verbosity", 0));
   return ByTask(leader, request, Lookup(request.params, "table"),
-                [&](const Task& task) { return DebugJson(task, verbosity > 0); });
+                [&](const Task& task) { return DebugJson(task, leader.dispatcher, verbosity > 0); });
 }
 
 Result<Json> QueueState(Leader& leader, const Request& request) {
@@ -155,7 +155,7 @@ Api::LeaderHandler BySubtask(Json (*view)(const Subtask&)) {
 Result<Json> TaskDebug(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const int64_t verbosity, request.QueryInteger("verbosity", 0));
   TAMP_ASSIGN(const Task task, RequestedTask(leader, request));
-  return DebugJson(task, verbosity > 0);
+  return DebugJson(task, leader.dispatcher, verbosity > 0);
 }
 
 Json TaskConfigs(const Task& task) {

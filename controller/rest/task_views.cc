@@ -15,7 +15,7 @@ void SetTime(Json& object, const char* key, const std::optional<Instant>& time) 
   if (time) object[key] = TimeText(*time);
 }
 
-Json SubtaskJson(const Subtask& subtask) {
+Json SubtaskJson(const Subtask& subtask, const Dispatcher& dispatcher) {
   Json info;
   info["taskId"] = subtask.name;
   info["triggeredBy"] = subtask.task.triggered_by;
@@ -26,6 +26,10 @@ Json SubtaskJson(const Subtask& subtask) {
   SetTime(info, "finishTime", subtask.finished);
   if (!subtask.minion_name.empty()) info["participant"] = subtask.minion_name;
   if (!subtask.info.empty()) info["info"] = subtask.info;
+  if (const std::optional<std::string> hold = dispatcher.HoldOn(subtask)) {
+    info["held"] = *hold;
+    info["info"] = "Held: " + *hold;
+  }
   if (!subtask.result.empty()) info["result"] = subtask.result;
   return info;
 }
@@ -60,7 +64,7 @@ Json ConfigJson(const Subtask& subtask) {
           {"tableName", subtask.table_name}};
 }
 
-Json DebugJson(const Task& task, bool verbose) {
+Json DebugJson(const Task& task, const Dispatcher& dispatcher, bool verbose) {
   Json debug;
   debug["taskState"] = StateName(StateOf(task));
   debug["subtaskCount"] = CountJson(task);
@@ -69,7 +73,7 @@ Json DebugJson(const Task& task, bool verbose) {
   std::optional<Instant> first_start;
   for (const Subtask* subtask : task.subtasks) {
     if (subtask->started && (!first_start || subtask->started < first_start)) first_start = subtask->started;
-    if (verbose || subtask->state != SubtaskState::kCompleted) infos.push_back(SubtaskJson(*subtask));
+    if (verbose || subtask->state != SubtaskState::kCompleted) infos.push_back(SubtaskJson(*subtask, dispatcher));
   }
   SetTime(debug, "startTime", task.info.created);
   SetTime(debug, "executionStartTime", first_start);

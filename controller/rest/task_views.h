@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/base/json_fwd.h"
-#include "controller/task_queue.h"
+#include "controller/dispatcher.h"
 
 // Tasks and subtasks in the shapes that Pinot's clients expect.
 namespace tamp::controller {
@@ -16,7 +16,7 @@ Json StateJson(SubtaskState state);
 Json CountJson(const Task& task);
 Json ConfigJson(const Subtask& subtask);
 // Completed subtasks are listed only if `verbose`.
-Json DebugJson(const Task& task, bool verbose);
+Json DebugJson(const Task& task, const Dispatcher& dispatcher, bool verbose);
 
 // yyyy-MM-dd HH:mm:ss UTC
 std::string TimeText(Instant time);

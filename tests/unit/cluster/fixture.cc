@@ -50,8 +50,8 @@ MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::stri
   process.name = name.empty() ? "Minion_" + ids.ShortId() : name;
   const minion::Resources resources{.work_dir = WorkDir(process.name), .memory_bytes = int64_t{1} << 30};
   const auto run = [&process, runner = Must(minion::MakeRunner(resources, plugins, progress, metrics))](
-                       const WorkOrder& order, DeepStore& store, const std::atomic<bool>& cancelled) {
-    Result<Proposal> result = runner(order, store, cancelled);
+                       const WorkOrder& order, DeepStore& store, const minion::Signals& signals) {
+    Result<Proposal> result = runner(order, store, signals);
     ++process.attempts;
     process.after_work(result);
     return result;

@@ -1,0 +1,129 @@
+#include "controller/health_gate.h"
+
+#include "common/catalog/layout.h"
+
+namespace tamp::controller {
+namespace {
+
+using health::Category;
+
+Status ProbeMetastore(Metastore& store) { return store.Get(layout::kEpoch, nullptr).status(); }
+
+Status ProbeDeepStore(DeepStore& store, const std::string& file) {
+  TAMP_TRY(store.Delete(file));
+  TAMP_TRY(store.Write(file, "probe"));
+  return store.Delete(file);
+}
+
+}  // namespace
+
+HealthGate::HealthGate(Term& term, Tables& tables)
+    : term_(term),
+      tables_(tables),
+      scope_(term.loop),
+      metastore_{Category::kMetadataService, term.outside.metastore_address},
+      deep_store_{Category::kDeepStore, term.stores.deep->Uri("")},
+      urls_(std::make_shared<health::UrlSignals>(term.loop, term.outside.check_url)),
+      monitor_(term.loop, term.metrics) {
+  monitor_.AddProvider(errors_);
+  monitor_.AddProvider(urls_);
+  term_.journal.on_deep_store_error =
+      term_.on_deep_store_error = [this](const Status& error) { Report(deep_store_, error.message(), term_.Now()); };
+  Sync();
+  CheckMetastore();
+}
+
+void HealthGate::Sync() {
+  settings_ = SettingsOrDefaults(term_.config).health;
+  needs_.clear();
+  std::map<std::string, std::set<StreamCluster>> clusters;  // By address.
+  std::set<std::string> urls;
+  for (const TableState* table : tables_.Named()) {
+    const Needs& needs = needs_[table->root] = controller::NeedsOf(*table->definition, term_.plugins);
+    for (const StreamSource& source : needs.sources) clusters[source.cluster.address].insert(source.cluster);
+    urls.insert(needs.urls.begin(), needs.urls.end());
+  }
+  std::map<health::Target, health::Tracking> targets;
+  for (auto& [address, ways] : clusters) targets[{Category::kBroker, address}] = {BrokerProbe(std::move(ways))};
+  for (const std::string& url : urls) {
+    targets[{Category::kBroker, url}] = {
+        [check = term_.outside.check_url, url](Millis deadline) { return check(url, deadline); }};
+  }
+  TrackOwnStores(targets);
+  monitor_.Configure(settings_.monitor);
+  monitor_.Track(std::move(targets));
+  urls_->Poll(urls);
+}
+
+// Tables may reach one cluster with different settings, and one table's mistake in them is no outage.
+health::Probe HealthGate::BrokerProbe(std::set<StreamCluster> ways) const {
+  return [clusters = term_.outside.streams, ways = std::move(ways)](Millis deadline) {
+    Status outcome;
+    for (const StreamCluster& way : ways) {
+      outcome = clusters->Get(way)->Probe(deadline / std::ssize(ways));
+      if (outcome.code() != Code::kUnavailable) return Status();
+    }
+    return outcome;
+  };
+}
+
+// The leader has just loaded the cluster from these two.
+void HealthGate::TrackOwnStores(std::map<health::Target, health::Tracking>& targets) {
+  targets[metastore_] = {[meta = term_.stores.meta](Millis) { return ProbeMetastore(*meta); }, true};
+  targets[deep_store_] = {[deep = term_.stores.deep, file = layout::ProbeFile(term_.journal.epoch())](Millis) {
+                            return ProbeDeepStore(*deep, file);
+                          },
+                          true};
+}
+
+// An idle leader makes no call that could fail.
+void HealthGate::CheckMetastore() {
+  scope_.Post(
+      [this] {
+        if (!enabled()) return CheckMetastore();
+        scope_.Await([meta = term_.stores.meta] { return ProbeMetastore(*meta); },
+                     [this, began = term_.Now()](const Status& status) {
+                       if (status.code() == Code::kUnavailable) Report(metastore_, status.message(), began);
+                       CheckMetastore();
+                     });
+      },
+      std::chrono::seconds(2));
+}
+
+const Needs* HealthGate::NeedsOf(std::string_view table_root) const {
+  const auto found = needs_.find(table_root);
+  return found == needs_.end() ? nullptr : &found->second;
+}
+
+std::vector<health::Target> HealthGate::BrokersOf(std::string_view table_root) const {
+  std::set<health::Target> targets;
+  if (const Needs* needs = NeedsOf(table_root)) {
+    for (const StreamSource& source : needs->sources) targets.insert({Category::kBroker, source.cluster.address});
+    for (const std::string& url : needs->urls) targets.insert({Category::kBroker, url});
+  }
+  return {targets.begin(), targets.end()};
+}
+
+void HealthGate::Report(const health::Target& target, const std::string& reason, Instant seen) {
+  if (enabled() && monitor_.statuses().contains(target)) errors_->Report(target, reason, seen);
+}
+
+std::vector<HealthGate::Hold> HealthGate::HoldsOn(const TableState& table, std::string_view task_type) const {
+  // Someone is waiting for an upload's reply, and it needs no broker.
+  if (!enabled() || task_type == term_.plugins.upload_type) return {};
+  std::vector<health::Target> targets;
+  if (!IgnoresBrokerHealth(table.config(), task_type)) targets = BrokersOf(table.root);
+  targets.insert(targets.end(), {metastore_, deep_store_});
+  std::vector<Hold> holds;
+  for (const health::Target& target : targets) {
+    const auto found = monitor_.statuses().find(target);
+    const health::TargetStatus status = found == monitor_.statuses().end() ? health::TargetStatus() : found->second;
+    if (status.state == health::State::kHealthy) continue;
+    const std::string how =
+        status.state == health::State::kUnprobed ? "has not been probed yet" : "is unhealthy: " + status.reason;
+    holds.push_back({target, fmt::format("{} {} {}", CategoryName(target.category), target.address, how)});
+  }
+  return holds;
+}
+
+}  // namespace tamp::controller

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/health/providers.h"
+#include "controller/needs.h"
+#include "controller/settings.h"
+#include "controller/tables.h"
+
+namespace tamp::controller {
+
+// Tells the health monitor what the tables depend on, and says which work has to wait for a target.
+class HealthGate {
+ public:
+  struct Hold {
+    health::Target target;
+    std::string reason;
+  };
+
+  HealthGate(Term& term, Tables& tables);
+
+  health::Monitor& monitor() { return monitor_; }
+  const health::Monitor& monitor() const { return monitor_; }
+  bool enabled() const { return settings_.monitor.enabled; }
+  bool pauses_partitions() const { return enabled() && settings_.pause_partitions; }
+
+  // Call it after a table or the cluster config has changed.
+  void Sync();
+  // Null for a table that is deleted.
+  const Needs* NeedsOf(std::string_view table_root) const;
+  // The brokers that the table's work depends on.
+  std::vector<health::Target> BrokersOf(std::string_view table_root) const;
+
+  // For an outage alone. `seen` is when the call that failed began.
+  void Report(const health::Target& target, const std::string& reason, Instant seen);
+
+  // Every target that keeps this type's subtasks of the table from being dispatched.
+  std::vector<Hold> HoldsOn(const TableState& table, std::string_view task_type) const;
+
+ private:
+  health::Probe BrokerProbe(std::set<StreamCluster> ways) const;
+  void TrackOwnStores(std::map<health::Target, health::Tracking>& targets);
+  void CheckMetastore();
+
+  Term& term_;
+  Tables& tables_;
+  Scope scope_;
+  HealthSettings settings_;
+  const health::Target metastore_;
+  const health::Target deep_store_;
+  std::map<std::string, Needs, std::less<>> needs_;  // By table root.
+  std::shared_ptr<health::ErrorSignals> errors_ = std::make_shared<health::ErrorSignals>();
+  std::shared_ptr<health::UrlSignals> urls_;
+  health::Monitor monitor_;
+};
+
+}  // namespace tamp::controller
