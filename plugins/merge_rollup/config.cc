@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 8> kLevelKeys{
     "maxNumParallelBuckets", "eraseDimensionValues"};
 
 // The keys that take no prefix. From tableMaxNumTasks on they are Pinot's, and have no effect here.
-constexpr std::array<std::string_view, 15> kBlockKeys{"mode",
+constexpr std::array<std::string_view, 17> kBlockKeys{"mode",
                                                       "retentionExpiryBufferPeriod",
                                                       "schedule",
                                                       "minionInstanceTag",
