@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "servers", "tables", "versions")
+pytest.register_assert_rewrite("api", "kafka", "servers", "tables", "versions")
 
+from kafka import Kafka  # noqa: E402
 from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402
 
@@ -29,6 +30,27 @@ def zookeeper(tmp_path_factory):
     server = ZooKeeper(tmp_path_factory.mktemp("zookeeper"))
     yield server
     server.kill()
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    broker = Kafka(tmp_path_factory.mktemp("kafka"))
+    yield broker
+    broker.kill()
+
+
+@pytest.fixture
+def own_kafka(tmp_path_factory):
+    """Starts brokers, with the options of Kafka, for a test that harms them."""
+    brokers = []
+
+    def start(**options):
+        brokers.append(Kafka(tmp_path_factory.mktemp("kafka"), **options))
+        return brokers[-1]
+
+    yield start
+    for broker in brokers:
+        broker.kill()
 
 
 @pytest.fixture(scope="session")
