@@ -1,5 +1,7 @@
 #include "cli/client_commands.h"
 
+#include <algorithm>
+
 #include "cli/output.h"
 #include "common/base/json.h"
 
@@ -25,6 +27,14 @@ Command OnOneTable(std::string name, std::string summary, ClientRun run, std::ve
                        run);
 }
 
+Result<std::chrono::steady_clock::time_point> ReadDeadline(const Arguments& arguments) {
+  using Clock = std::chrono::steady_clock;
+  if (!arguments.Find("timeout")) return Clock::time_point::max();
+  TAMP_ASSIGN(const Millis timeout, arguments.Period("timeout"));
+  if (timeout <= Millis(0)) return Invalid("{} must be longer than 0s", arguments.Describe("timeout"));
+  return Clock::now() + std::min<Millis>(timeout, std::chrono::years(100));
+}
+
 Status WithFlagFor(std::string_view parameter, std::string_view flag, const Status& refusal) {
   std::string message = refusal.message();
   const size_t advice = message.rfind(parameter);
@@ -46,6 +56,8 @@ void AddClientCommands(std::vector<Command>& commands) {
   AddLoadCommand(commands);
   AddTaskCommands(commands);
   AddKeysCommand(commands);
+  AddStreamCommands(commands);
+  AddHealthCommand(commands);
 }
 
 }  // namespace tamp::cli

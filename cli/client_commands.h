@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,9 @@ Command OnOneTable(std::string name, std::string summary, ClientRun run, std::ve
 // Schedules one task type for one table and waits, first for any such task that keeps another from being made.
 Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table);
 
+// When --timeout will have passed; never, without that flag.
+Result<std::chrono::steady_clock::time_point> ReadDeadline(const Arguments& arguments);
+
 // Where the controller's refusal advises a parameter, names the flag that sets it.
 Status WithFlagFor(std::string_view parameter, std::string_view flag, const Status& refusal);
 
@@ -30,5 +34,7 @@ void AddVersionCommands(std::vector<Command>& commands);
 void AddLoadCommand(std::vector<Command>& commands);
 void AddTaskCommands(std::vector<Command>& commands);
 void AddKeysCommand(std::vector<Command>& commands);
+void AddStreamCommands(std::vector<Command>& commands);
+void AddHealthCommand(std::vector<Command>& commands);
 
 }  // namespace tamp::cli

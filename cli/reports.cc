@@ -113,6 +113,14 @@ std::string FormatSpent(const Json& spent, bool whole) {
   return text;
 }
 
+std::vector<std::string> HoldsOf(const Json& task) {
+  std::vector<std::string> holds;
+  for (const Json& subtask : Field(task, "subtaskInfos")) {
+    if (std::string hold = TextField(subtask, "held"); !hold.empty()) holds.push_back(std::move(hold));
+  }
+  return holds;
+}
+
 }  // namespace
 
 const Json& Field(const Json& object, const char* key) {
@@ -225,18 +233,30 @@ std::string FormatSubtaskCounts(const Json& task) {
   std::vector<std::string> parts;
   for (const Counter& counter : kCounters) {
     const int64_t count = NumberField(Field(task, "subtaskCount"), counter.key);
-    if (count > 0) parts.push_back(fmt::format("{} {}", WithCommas(count), counter.word));
+    if (count == 0) continue;
+    const int64_t held = std::string_view(counter.key) == "waiting" ? std::ssize(HoldsOf(task)) : 0;
+    parts.push_back(
+        fmt::format("{} {}{}", WithCommas(count), counter.word, held > 0 ? " (" + WithCommas(held) + " held)" : ""));
   }
   return Join(parts, ", ");
 }
 
+std::string HoldOf(const Json& task) {
+  const std::vector<std::string> holds = HoldsOf(task);
+  return holds.empty() ? "" : holds.front();
+}
+
 std::string FormatTaskList(const Json& tasks) {
+  std::vector<Column> columns{{"TASK"}, {"STATE"}, {"SCHEDULED"}, {"SUBTASKS"}};
+  const bool any_held = std::any_of(tasks.begin(), tasks.end(), [](const Json& task) { return !HoldOf(task).empty(); });
+  if (any_held) columns.push_back({"HELD BECAUSE"});
   Rows rows;
   for (const Json& task : tasks) {
     rows.push_back({TextField(task, "name"), TextField(task, "taskState"), TextField(task, "startTime"),
                     FormatSubtaskCounts(task)});
+    if (any_held) rows.back().push_back(HoldOf(task));
   }
-  return rows.empty() ? "There are no tasks.\n" : FormatTable({{"TASK"}, {"STATE"}, {"SCHEDULED"}, {"SUBTASKS"}}, rows);
+  return rows.empty() ? "There are no tasks.\n" : FormatTable(columns, rows);
 }
 
 std::string FormatTaskDetails(const Json& task) {

@@ -31,8 +31,10 @@ std::string FormatSegments(const Json& segments);
 // A `task` is the reply of its debug route, with its `name` added.
 std::string FormatTaskList(const Json& tasks);
 std::string FormatTaskDetails(const Json& task);
-// "3 completed, 1 running"
+// "3 completed, 1 running, 2 waiting (1 held)"
 std::string FormatSubtaskCounts(const Json& task);
+// Why the first held subtask is held; empty if none is.
+std::string HoldOf(const Json& task);
 bool HasEnded(const Json& task);
 // Why an ended task failed; empty if it did not.
 std::string FailureOf(const Json& task);

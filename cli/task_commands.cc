@@ -13,9 +13,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr Clock::time_point kNever = Clock::time_point::max();
 // Long enough for another controller to take over.
 constexpr auto kOutageTolerance = std::chrono::seconds(60);
 constexpr auto kSlowStart = std::chrono::seconds(10);
+// A new target holds work for a moment, until its first probe.
+constexpr auto kNotableHold = std::chrono::seconds(1);
 constexpr Millis kFirstPoll(10);
 constexpr Millis kSlowestPoll(500);
 
@@ -94,38 +97,61 @@ bool HasBegun(const Json& task) {
   return NumberField(counts, "waiting") < NumberField(counts, "total");
 }
 
+// Says why a task makes no progress: once for each spell of being held, and once if no minion has taken it.
+class WaitNotices {
+ public:
+  std::optional<std::string> Next(const Json& task, Clock::time_point now) {
+    const std::string name = TextField(task, "name");
+    hold_ = HoldOf(task);
+    if (hold_.empty()) {
+      tell_hold_at_ = now + kNotableHold;
+    } else if (tell_slot_at_ != kNever) {
+      tell_slot_at_ = now + kSlowStart;
+    }
+    if (HasBegun(task)) tell_slot_at_ = kNever;
+    if (now >= tell_hold_at_) {
+      tell_hold_at_ = kNever;
+      return fmt::format("{} is held, and goes on by itself when that ends: {}", name, hold_);
+    }
+    if (now < tell_slot_at_) return std::nullopt;
+    tell_slot_at_ = kNever;
+    return name + " is still waiting for a minion with a free slot";
+  }
+
+  const std::string& hold() const { return hold_; }
+
+ private:
+  std::string hold_;
+  Clock::time_point tell_hold_at_ = Clock::now() + kNotableHold;
+  Clock::time_point tell_slot_at_ = Clock::now() + kSlowStart;
+};
+
 // The task as it ended.
 Result<Json> AwaitTask(const ApiClient& api, const std::string& name, Clock::time_point deadline) {
   ProgressBar bar;
   double most_done = 0;
   Clock::time_point answered_at = Clock::now();
-  Clock::time_point warn_at = answered_at + kSlowStart;
+  WaitNotices notices;
   for (Millis pause = kFirstPoll;; pause = std::min(pause * 5 / 4, kSlowestPoll)) {
     Result<Json> task = FetchTask(api, name, false);
     const Clock::time_point now = Clock::now();
     if (task.ok()) {
       if (HasEnded(*task)) return task;
       answered_at = now;
-      if (HasBegun(*task)) warn_at = Clock::time_point::max();
+      if (const std::optional<std::string> notice = notices.Next(*task, now)) {
+        bar.Clear();
+        Warn(*notice);
+      }
       DrawProgress(api, *task, bar, most_done);
     } else if (task.status().code() != Code::kUnavailable || now - answered_at > kOutageTolerance) {
       return task.status().In("cannot follow " + name);
     }
-    if (now >= deadline) return Cancelled("--timeout has passed, and {} has not ended. It carries on.", name);
-    if (now >= warn_at) {
-      bar.Clear();
-      Warn(name + " is still waiting for a minion with a free slot");
-      warn_at = Clock::time_point::max();
+    if (now >= deadline) {
+      return Cancelled("--timeout has passed, and {} has not ended. It carries on.{}", name,
+                       notices.hold().empty() ? "" : " It is held: " + notices.hold());
     }
     std::this_thread::sleep_for(pause);
   }
-}
-
-Result<Clock::time_point> ReadDeadline(const Arguments& arguments) {
-  if (!arguments.Find("timeout")) return Clock::time_point::max();
-  TAMP_ASSIGN(const Millis timeout, arguments.Period("timeout"));
-  if (timeout <= Millis(0)) return Invalid("{} must be longer than 0s", arguments.Describe("timeout"));
-  return Clock::now() + std::min<Millis>(timeout, std::chrono::years(100));
 }
 
 // Schedules once and waits, adding to `ended` and `errors`.
@@ -228,7 +254,6 @@ Command Scoped(std::string name, std::string summary, ClientRun run, std::vector
 }  // namespace
 
 Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table) {
-  constexpr Clock::time_point kNever = Clock::time_point::max();
   for (bool last_try = false;;) {
     Json ended = Json::array();
     std::vector<std::string> errors;

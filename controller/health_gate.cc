@@ -11,7 +11,9 @@ Status ProbeMetastore(Metastore& store) { return store.Get(layout::kEpoch, nullp
 
 Status ProbeDeepStore(DeepStore& store, const std::string& file) {
   TAMP_TRY(store.Delete(file));
-  TAMP_TRY(store.Write(file, "probe"));
+  // Slow probes overlap, and finding another's file is an answer too.
+  const Status written = store.Write(file, "probe").status();
+  if (written.code() != Code::kConflict) TAMP_TRY(written);
   return store.Delete(file);
 }
 

@@ -29,17 +29,12 @@ std::string NameOf(const Target& target) { return fmt::format("{} {}", CategoryN
 struct Watch {
   Watch(EventLoop& loop, Prober::OnOutcome on_outcome) : prober(loop, std::move(on_outcome)) {}
 
-  // When the first and the latest probe began, of those that have succeeded with no bad news in between.
-  struct GoodRun {
-    Instant first;
-    Instant latest;
-  };
-
   Prober prober;
   bool known_healthy = false;
   Flapping flapping;
-  std::optional<GoodRun> good_run;
-  std::string bad_news;  // The latest.
+  std::optional<Instant> passed;      // When the latest probe began, if it succeeded.
+  std::optional<Instant> good_since;  // When the first probe began that has succeeded since the latest bad news.
+  std::string bad_news;               // The latest.
 };
 
 }  // namespace
@@ -114,7 +109,7 @@ class Monitor::Impl {
   void Begin(const Target& target, Watch& watch) {
     watch.prober.Stop();
     watch.flapping = {};
-    watch.good_run.reset();
+    watch.passed = watch.good_since = std::nullopt;
     const State state = FirstState(watch);
     Move(target, state);
     if (state == State::kUnprobed) watch.prober.Start(settings_.probe_interval, Millis(0));
@@ -144,10 +139,11 @@ class Monitor::Impl {
     Watch& watch = watches_.at(target);
     if (outcome.ok()) {
       TellProviders([&](SignalProvider& provider) { provider.OnProbeSucceeded(target, began); });
-      watch.good_run = {watch.good_run ? watch.good_run->first : began, began};
+      watch.passed = began;
+      watch.good_since = watch.good_since.value_or(began);
       Judge(target, watch);
     } else {
-      watch.good_run.reset();
+      watch.passed.reset();
       TakeBadNews(target, watch, outcome.message());
     }
     Notify();
@@ -163,26 +159,25 @@ class Monitor::Impl {
   void Judge(const Target& target, Watch& watch) {
     if (!settings_.enabled) return;
     if (const std::optional<std::string> objection = Objection(target)) {
-      // A trial starts again, but the latest probe still stands once the objection is withdrawn.
-      if (watch.good_run) watch.good_run->first = watch.good_run->latest;
       return TakeBadNews(target, watch, *objection);
     }
-    if (!watch.good_run) return;
+    if (!watch.passed) return;
     TargetStatus& status = statuses.at(target);
     const Millis trial = watch.flapping.Trial(settings_.probe_interval);
-    if (trial > Millis(0) && watch.good_run->latest - watch.good_run->first < trial) {
+    if (*watch.passed - watch.good_since.value_or(*watch.passed) < trial) {
       status.reason = Presentable(fmt::format("it is flapping, and has to stay up for {}; before that: {}",
                                               FormatPeriod(trial), watch.bad_news));
       return;
     }
     if (status.state == State::kUnhealthy) watch.flapping.OnRecovered(loop_.Now());
-    watch.good_run.reset();
+    watch.passed.reset();
     watch.prober.Stop();
     Move(target, State::kHealthy);
   }
 
   void TakeBadNews(const Target& target, Watch& watch, std::string_view news) {
     watch.bad_news = Presentable(news);
+    watch.good_since.reset();
     if (statuses.at(target).state == State::kHealthy) {
       watch.flapping.OnDown(loop_.Now());
       watch.prober.Start(settings_.probe_interval, settings_.probe_interval);

@@ -5,12 +5,13 @@
 namespace tamp::health {
 namespace {
 
-// The error that refuses a password must not spread it.
-std::string WithoutCredentials(std::string_view url) {
+// The error that refuses a password must not spread it. A comma in one puts its end in a later piece of the list.
+std::string WithoutCredentials(std::string_view url, std::string_view rest_of_list) {
   const size_t at = url.rfind('@');
-  if (at == std::string_view::npos) return std::string(url);
+  const bool cut = rest_of_list.substr(0, rest_of_list.find("://")).find('@') != std::string_view::npos;
+  if (at == std::string_view::npos && !cut) return std::string(url);
   const size_t scheme_end = url.find("://");
-  return fmt::format("{}***{}", url.substr(0, scheme_end < at ? scheme_end + 3 : 0), url.substr(at));
+  return fmt::format("{}***{}", url.substr(0, scheme_end < at ? scheme_end + 3 : 0), cut ? "" : url.substr(at));
 }
 
 }  // namespace
@@ -26,7 +27,9 @@ Result<std::set<std::string>> ParseHealthUrls(std::string_view list) {
   const std::vector<std::string> urls = SplitCommaList(list);
   for (const std::string& url : urls) {
     const Status problem = http::ParseWebUrl(url).status();
-    if (!problem.ok()) return Invalid("{} cannot be polled: {}", Quoted(WithoutCredentials(url)), problem.message());
+    if (problem.ok()) continue;
+    const std::string shown = WithoutCredentials(url, list.substr(list.rfind(url) + url.size()));
+    return Invalid("{} cannot be polled: {}", Quoted(shown), problem.message());
   }
   return std::set(urls.begin(), urls.end());
 }

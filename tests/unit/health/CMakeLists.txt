@@ -1,0 +1,1 @@
+tamp_test(health tamp_health tamp_http)
