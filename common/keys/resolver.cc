@@ -19,6 +19,8 @@ struct Arrivals {
   BatchPtr batch;
   std::vector<int32_t> partitions;
   RowPlaces places;
+  std::shared_ptr<const RowNotes> notes;
+  int64_t first_noted = 0;  // Its first row, as `notes` numbers them.
   RowKeys keys;
   RowVersions versions;
 };
@@ -65,13 +67,14 @@ class ChunkResolver final : public Resolver {
 
   Status Begin() { return draft_.Begin(); }
 
-  Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places) override {
+  Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places, RowNotes notes) override {
+    const auto shared_notes = std::make_shared<const RowNotes>(std::move(notes));
     const auto shared_places = std::make_shared<const RowPlaces>(std::move(places));
     int64_t first = 0;
     for (const BatchPtr& slice : SlicesToSpellOut(batch, IndexedColumns(table_, rules_), chunk_bytes_ / 8)) {
       const auto ids = partitions.subspan(first, slice->num_rows());
       const auto place = [shared_places, first](int64_t row) { return (*shared_places)(first + row); };
-      TAMP_TRY(Hold(std::make_shared<Arrivals>(Arrivals{slice, {ids.begin(), ids.end()}, place})));
+      TAMP_TRY(Hold(std::make_shared<Arrivals>(Arrivals{slice, {ids.begin(), ids.end()}, place, shared_notes, first})));
       first += slice->num_rows();
     }
     return {};
@@ -168,17 +171,21 @@ class ChunkResolver final : public Resolver {
   // `numbers` begins with the entry of each row of the stretch.
   Status Decide(const Stretch& stretch, std::span<const uint32_t> numbers, EntryTable& entries) {
     const Arrivals& arrivals = *stretch.arrivals;
-    StoredRowsBuilder stored(arrivals.batch, table_, rules_);
+    const std::vector<bool>& erases = arrivals.notes->erases;
+    StoredRowsBuilder stored(arrivals.batch, table_, rules_, rules_.merges() || !erases.empty());
     std::string merged;
     for (int32_t row = stretch.first; row < stretch.end; ++row) {
       Entry& entry = entries[numbers[row - stretch.first]];
       std::optional<RowVersion> previous;
       if (entry.row_id != Entry::kNoRow) previous = {entry.cells, entry.is_delete};
       RowVersion version = arrivals.versions[row];
+      version.erases = !erases.empty() && erases[arrivals.first_noted + row];
       const Result<Verdict> verdict = rules_.Decide(previous, version, merged);
-      if (!verdict.ok()) {
+      if (!verdict.ok() && arrivals.notes->refuse) {
+        arrivals.notes->refuse(arrivals.first_noted + row, verdict.status());
+      } else if (!verdict.ok()) {
         TAMP_TRY(DropBadRow(arrivals.places(row), verdict.status()));
-      } else if (!verdict->wins && rules_.drops_losers()) {
+      } else if (verdict->idle || (!verdict->wins && rules_.drops_losers())) {
         ++resolution_.dropped_losers;
       } else {
         if (verdict->rewritten) version.cells = merged;

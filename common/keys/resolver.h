@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "common/columnar/row_places.h"
 #include "common/keys/index_store.h"
@@ -14,9 +15,16 @@ namespace tamp::keys {
 
 struct Resolution {
   KeyChanges keys;             // For each partition that had a row.
-  int64_t dropped_losers = 0;  // Duplicates, or rows out of order under `dropOutOfOrderRecord`.
+  int64_t dropped_losers = 0;  // Duplicates, rows out of order under `dropOutOfOrderRecord`, and idle erasures.
   int64_t dropped_errors = 0;  // Under `continueOnError`.
   std::string first_error;
+};
+
+// What a stream adds to a batch.
+struct RowNotes {
+  std::vector<bool> erases;  // Empty, or for each row: whether it is a delete that beats whatever row its key has.
+  // If set, it is told of each bad row, which is left out whatever `continueOnError` says.
+  std::function<void(int64_t row, const Status& problem)> refuse;
 };
 
 // Applies one load's rows to an upsert or dedup table, in chunks that take under half of the attempt's memory.
@@ -32,7 +40,10 @@ class Resolver {
   virtual ~Resolver() = default;
 
   // The batch is conformed, and has no null in a key. The error of a bad row may come from a later call.
-  virtual Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places) = 0;
+  virtual Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places, RowNotes notes) = 0;
+  Status Add(const BatchPtr& batch, std::span<const int32_t> partitions, RowPlaces places) {
+    return Add(batch, partitions, std::move(places), {});
+  }
 
   // Stores the remaining rows, expires deletes, and stages the index's changes.
   virtual Result<Resolution> Finish() = 0;

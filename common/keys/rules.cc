@@ -135,10 +135,11 @@ RowVersions Rules::Read(const arrow::RecordBatch& batch) const {
 
 Result<Verdict> Rules::Decide(const std::optional<RowVersion>& previous, RowVersion arriving,
                               std::string& merged) const {
-  if (previous && (comparisons_ == 0 || !Beats(arriving.cells, previous->cells))) return Verdict();
   const bool was_live = previous && !previous->is_delete;
+  if (arriving.erases && !was_live) return Verdict{.idle = true};
+  if (previous && !arriving.erases && (comparisons_ == 0 || !Beats(arriving.cells, previous->cells))) return Verdict();
   Verdict verdict{.wins = true, .signal = static_cast<int8_t>(int{!arriving.is_delete} - int{was_live})};
-  if (previous && merges_) {
+  if (previous && (merges_ || arriving.erases)) {
     TAMP_TRY(Merge(*previous, arriving, merged));
     verdict.rewritten = merged != arriving.cells;
   }
@@ -165,7 +166,7 @@ Status Rules::Merge(RowVersion previous, RowVersion arriving, std::string& merge
   const bool both_live = !previous.is_delete && !arriving.is_delete;
   for (size_t i = 0; i < fields_.size(); ++i) {
     PartialStrategy strategy = PartialStrategy::kForceOverwrite;
-    if (i < comparisons_) strategy = PartialStrategy::kOverwrite;
+    if (i < comparisons_) strategy = arriving.erases ? PartialStrategy::kIgnore : PartialStrategy::kOverwrite;
     if (both_live) strategy = strategies_[i].value_or(strategy);
     TAMP_TRY(AppendMerged(TakeCell(previous.cells), TakeCell(arriving.cells), strategy, fields_[i], merged));
   }

@@ -15,6 +15,7 @@ namespace tamp::keys {
 struct RowVersion {
   std::string_view cells;  // Of `Rules::fields()`.
   bool is_delete = false;
+  bool erases = false;  // An arriving delete with no comparison value of its own, such as a record with a null value.
 };
 
 // A batch's rows as the rules see them.
@@ -29,6 +30,7 @@ struct Verdict {
   bool wins = false;       // It becomes the key's valid row, a delete as much as any other.
   bool rewritten = false;  // It won, and is to be stored with the merged cells and not with its own.
   int8_t signal = 0;       // 1 if the key became live, -1 if it stopped being so.
+  bool idle = false;       // It erases a key that is not live, so it is not stored.
 };
 
 enum class Carry : uint8_t {
@@ -42,6 +44,7 @@ enum class Carry : uint8_t {
 // which beats only another baseline. Of several comparison columns, a row that has just one is compared on that one,
 // and any other column by column, null lowest; a winner inherits those that it leaves null. Under PARTIAL a winner is
 // merged with the previous row, unless either is a delete. In a dedup table the first row wins.
+// A row that erases beats any live row and takes over its comparison values, so it keeps out only what that row did.
 class Rules {
  public:
   explicit Rules(const TableDefinition& table, Carry carry = Carry::kNeeded);
@@ -58,7 +61,7 @@ class Rules {
 
   // Whether a row that loses on arrival is left out, and not stored as superseded.
   bool drops_losers() const { return drops_losers_; }
-  // Whether `Decide` can ever rewrite a row.
+  // Whether `Decide` can ever rewrite a row that does not erase.
   bool merges() const { return merges_; }
 
   // The comparison value in the units of `deletedKeysTTL`, a TIMESTAMP being in milliseconds. It is finite. Absent for

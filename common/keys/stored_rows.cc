@@ -29,7 +29,7 @@ void StoredRowsBuilder::Add(int32_t row, int32_t partition, const Verdict& verdi
   rows_.push_back(row);
   partitions_.push_back(partition);
   lost_.push_back(!verdict.wins);
-  if (!rules_.merges()) return;
+  if (!may_rewrite_) return;
   cell_ends_.push_back(cells_.append(cells).size());
   any_rewritten_ |= verdict.rewritten;
 }

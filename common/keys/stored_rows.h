@@ -18,8 +18,8 @@ struct ResolvedRows {
 // Collects what is to be stored of one arriving batch.
 class StoredRowsBuilder {
  public:
-  StoredRowsBuilder(BatchPtr batch, const TableDefinition& table, const Rules& rules)
-      : batch_(std::move(batch)), table_(table), rules_(rules) {}
+  StoredRowsBuilder(BatchPtr batch, const TableDefinition& table, const Rules& rules, bool may_rewrite)
+      : batch_(std::move(batch)), table_(table), rules_(rules), may_rewrite_(may_rewrite) {}
 
   // Rows come in ascending order. `cells` are the ones that it is stored with.
   void Add(int32_t row, int32_t partition, const Verdict& verdict, std::string_view cells);
@@ -36,10 +36,11 @@ class StoredRowsBuilder {
   BatchPtr batch_;
   const TableDefinition& table_;
   const Rules& rules_;
+  bool may_rewrite_;
   std::vector<int32_t> rows_;
   std::vector<int32_t> partitions_;
   std::vector<bool> lost_;
-  std::string cells_;  // These three are only for rules that merge.
+  std::string cells_;  // These three are only for rows that may be rewritten.
   std::vector<size_t> cell_ends_;
   bool any_rewritten_ = false;
 };

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/columnar/row_rules.h"
+#include "common/stream/stream.h"
+#include "plugins/stream_ingest/field_match.h"
+#include "plugins/stream_ingest/held_records.h"
+#include "plugins/stream_ingest/record_columns.h"
+
+namespace tamp::stream_ingest {
+
+// What a batch of records holds. Records are numbered from 0. One that is skipped for its null value has no row.
+struct Decoded {
+  BatchPtr batch;                  // Conformed.
+  std::vector<int32_t> record_of;  // For each row.
+  std::map<int32_t, Halt> faults;  // By record, with only the cause as their detail. Their rows must not be stored.
+  std::vector<std::pair<int32_t, const std::string*>> unknown_fields;  // A record, and a name that the decoder owns.
+};
+
+// Turns records with JSON values into rows. What becomes of a record never depends on those around it.
+class Decoder {
+ public:
+  static constexpr size_t kMaxUnknownFields = 20;
+
+  // The table and the config must outlive it.
+  Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes);
+
+  Result<Decoded> Decode(const HeldRecords& held);
+
+  bool needs_headers() const;
+  // About the memory that a row takes besides its record's bytes.
+  int64_t row_overhead_bytes() const;
+
+ private:
+  Status ReadValue(std::string_view value);
+  Status ReadErasure(const stream::Record& record);
+  void ReadRecordColumns(const stream::Record& record);
+  Token TimeToken(const stream::Record& record, const FieldSpec& field);
+  Token NumberToken(int64_t number);
+  void NoteUnknownFields(int32_t record, Decoded& decoded);
+  Status BuildBatch(size_t stride, Decoded& decoded);
+  size_t ColumnOf(std::string_view name) const;
+
+  const TableDefinition& table_;
+  const StreamConfig& config_;
+  int32_t partition_;
+  int64_t max_value_bytes_;
+  std::vector<std::pair<size_t, Origin>> record_columns_;
+  std::vector<size_t> value_key_columns_;  // The columns of the primary key that come from a value.
+  JsonSplitter splitter_;
+  FieldMatcher matcher_;
+  RowRules rules_;
+  std::deque<std::string> unknown_names_;
+
+  Arena texts_;
+  std::vector<Token> tokens_;  // Of the batch, column after column.
+  // Of the record that is being read.
+  std::vector<Member> members_;
+  std::vector<Token> row_;
+  std::vector<std::string_view> unknown_;
+};
+
+}  // namespace tamp::stream_ingest
