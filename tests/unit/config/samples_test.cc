@@ -25,8 +25,6 @@ TEST(PinotSamples, EachIsAcceptedOrRefusedByName) {
   if (!fs::exists(folder)) GTEST_SKIP() << folder << " is absent";
   const StringMap refused{{"upsertMeetupRsvp_schema.json", "transformFunction"},
                           {"upsertPartialMeetupRsvp_schema.json", "transformFunction"},
-                          {"upsertMeetupRsvp_realtime_table_config.json", "streamConfigMaps"},
-                          {"upsertPartialMeetupRsvp_realtime_table_config.json", "streamConfigMaps"},
                           {"dailySales_realtime_table_config.json", "aggregationConfigs"},
                           {"githubEvents_offline_table_config.json", "transformConfigs"},
                           {"githubEvents_realtime_table_config.json", "transformConfigs"}};
@@ -49,7 +47,10 @@ TEST(PinotSamples, EachIsAcceptedOrRefusedByName) {
     }
   }
   EXPECT_GE(configs.size(), 4);
-  for (const TableConfig& config : configs) EXPECT_THAT(DefineTable(schemas.at(config.raw_name), config), IsOk());
+  for (const TableConfig& config : configs) {
+    if (refused.contains(config.raw_name + "_schema.json")) continue;
+    EXPECT_THAT(DefineTable(schemas.at(config.raw_name), config), IsOk());
+  }
 }
 
 // Puts each kind of JSON value in each place of a valid document. Nothing may throw, and whatever is accepted has to

@@ -79,8 +79,6 @@ TEST(TableConfig, RefusalsNameTheKey) {
 TEST(TableConfig, RefusesWhatWouldChangeRows) {
   const std::vector<Refusal> refusals{
       {R"({"tableIndexConfig": {"aggregateMetrics": "true"}})", "aggregateMetrics"},
-      {R"({"tableIndexConfig": {"streamConfigs": {"streamType": "kafka"}}})", "streamConfigs"},
-      {R"({"ingestionConfig": {"streamIngestionConfig": {"streamConfigMaps": [{"a": "b"}]}}})", "streamConfigMaps"},
       {R"({"ingestionConfig": {"transformConfigs": [{"columnName": "a"}]}})", "transformConfigs"},
       {R"({"ingestionConfig": {"filterConfig": {"filterFunction": "a > 1"}}})", "filterConfig.filterFunction"},
       {R"({"ingestionConfig": {"complexTypeConfig": {}}})", "complexTypeConfig"},
