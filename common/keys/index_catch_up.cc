@@ -46,15 +46,17 @@ class Catcher {
     const Marker empty{.fingerprint = Fingerprint(*order_.definition, rules_)};
     std::vector<int32_t> to_clear;
     for (const int32_t id : partitions) {
-      std::optional<std::string> stored;
+      std::string stored;
       const std::string key = MarkerKey(id);
       TAMP_TRY(index_.db.Get({{key}}, [&](size_t /*position*/, std::string_view bytes) { stored = bytes; }));
-      const std::optional<Marker> marker = DecodeMarker(stored.value_or(""));
+      const std::optional<Marker> marker = DecodeMarker(stored);
       const PartitionKeys& keys = order_.keys.Of(id);
       const bool usable = marker && CanCatchUp(*marker, keys, empty.fingerprint, index_.settings.stale_allowance);
       markers_[id] = usable ? *marker : empty;
-      if (!usable && stored) to_clear.push_back(id);
-      if (!usable && !keys.loads.empty()) ++cost_.rebuilt_partitions;
+      if (usable) continue;
+      if (!keys.loads.empty()) ++cost_.rebuilt_partitions;
+      TAMP_ASSIGN(const bool has_keys, index_.db.HasAny(RangeOf(Space::kKeys, id)));
+      if (has_keys || marker) to_clear.push_back(id);
     }
     if (to_clear.empty()) return {};
     return Apply([&](RunWriter& run) {
@@ -143,7 +145,7 @@ class Catcher {
     TAMP_ASSIGN(const auto run, RunWriter::Create(index_.folder, folder / "run.sst"));
     TAMP_TRY(write(*run));
     TAMP_TRY(run->Finish());
-    return index_.db.Ingest({run->file()}, context_.cancelled);
+    return index_.db.Ingest(run->file(), context_.cancelled);
   }
 
   const HeldIndex& index_;

@@ -103,7 +103,7 @@ RunWriter::RunWriter(IndexFolder& folder, fs::path file)
 
 RunWriter::~RunWriter() = default;
 
-bool RunWriter::full() const { return writer_->FileSize() >= FileBytes(folder_.cache()); }
+int64_t RunWriter::bytes() const { return static_cast<int64_t>(writer_->FileSize()); }
 
 Status RunWriter::Put(std::string_view key, std::string_view value) { return folder_.Check(writer_->Put(key, value)); }
 
@@ -128,14 +128,14 @@ bool IndexDb::Exists(const fs::path& path) {
   return fs::exists(path / "CURRENT", ignored);
 }
 
-Status IndexDb::Ingest(const std::vector<std::string>& files, const std::atomic<bool>& cancelled) {
+Status IndexDb::Ingest(const fs::path& file, const std::atomic<bool>& cancelled) {
   TAMP_TRY(AwaitCompaction(cancelled));
   rocksdb::IngestExternalFileOptions options;
   options.move_files = true;
   options.write_global_seqno = false;
   // While there is a snapshot, a file always becomes the newest run, and is never slipped into an older one.
   const rocksdb::ManagedSnapshot snapshot(db_.get());
-  return folder_.Check(db_->IngestExternalFile(files, options));
+  return folder_.Check(db_->IngestExternalFile({file}, options));
 }
 
 // RocksDB holds back writers, but not ingestion.
@@ -158,7 +158,11 @@ Status IndexDb::Get(std::span<const std::string_view> keys,
   const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
   std::vector<rocksdb::PinnableSlice> values(keys.size());
   std::vector<rocksdb::Status> statuses(keys.size());
-  db_->MultiGet({}, db_->DefaultColumnFamily(), keys.size(), slices.data(), values.data(), statuses.data(),
+  // Sorted look-ups sweep the whole index, so each data block would be evicted before its next use. Those are left to
+  // the system's page cache.
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  db_->MultiGet(options, db_->DefaultColumnFamily(), keys.size(), slices.data(), values.data(), statuses.data(),
                 /*sorted_input=*/true);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (statuses[i].IsNotFound()) continue;
@@ -178,6 +182,13 @@ Status IndexDb::Scan(const KeyRange& range, const std::function<Status(std::stri
     TAMP_TRY(visit(next->key().ToStringView(), next->value().ToStringView()));
   }
   return folder_.Check(next->status());
+}
+
+Result<bool> IndexDb::HasAny(const KeyRange& range) {
+  const std::unique_ptr<rocksdb::Iterator> next(db_->NewIterator({}));
+  next->Seek(range.first);
+  TAMP_TRY(folder_.Check(next->status()));
+  return next->Valid() && next->key().compare(range.end) < 0;
 }
 
 }  // namespace tamp::keys

@@ -8,7 +8,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "common/base/status.h"
 #include "common/keys/index_format.h"
@@ -23,7 +22,7 @@ class Status;
 // RocksDB as the key index uses it: written only by taking in sorted files, so with no log and no memtable.
 namespace tamp::keys {
 
-// It holds the data blocks, filters and block indexes of all the databases that share it.
+// It holds the filters and block indexes of all the databases that share it.
 using BlockCache = std::shared_ptr<rocksdb::Cache>;
 BlockCache MakeBlockCache(int64_t bytes);
 
@@ -57,7 +56,7 @@ class RunWriter {
   ~RunWriter();
 
   const std::filesystem::path& file() const { return file_; }
-  bool full() const;
+  int64_t bytes() const;
 
   Status Put(std::string_view key, std::string_view value);
   // In any order. It hides only what older files hold.
@@ -81,12 +80,13 @@ class IndexDb {
   // Whether a database lies at this path.
   static bool Exists(const std::filesystem::path& path);
 
-  // Moves in finished files that do not overlap, all or none. It first waits if compaction has fallen behind.
-  Status Ingest(const std::vector<std::string>& files, const std::atomic<bool>& cancelled);
+  // Moves in a finished file, whole or not at all. It first waits if compaction has fallen behind.
+  Status Ingest(const std::filesystem::path& file, const std::atomic<bool>& cancelled);
 
   // `found` gets the position and the value of each of these ascending keys that is there. Threads may share it.
   Status Get(std::span<const std::string_view> keys, const std::function<void(size_t, std::string_view)>& found);
   Status Scan(const KeyRange& range, const std::function<Status(std::string_view key, std::string_view value)>& visit);
+  Result<bool> HasAny(const KeyRange& range);
 
  private:
   Status AwaitCompaction(const std::atomic<bool>& cancelled);

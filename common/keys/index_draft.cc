@@ -84,10 +84,11 @@ Status IndexDraft::ApplyIfCommitted() {
   if (!WasCommitted(attempt_id, order_.keys)) return {};
   TAMP_ASSIGN(const std::string markers, ChecksumOfMarkers());
   if (seal != fmt::format("{}/{}", markers, runs)) return {};
-  std::vector<std::string> files;
-  files.reserve(runs);
-  for (int number = 0; number < runs; ++number) files.push_back(staged_ / RunName(number));
-  return index_.db.Ingest(files, context_.cancelled);
+  // The markers are in the last run. A stop before it leaves committed entries, which catching up writes again.
+  for (int number = 0; number < runs; ++number) {
+    TAMP_TRY(index_.db.Ingest(staged_ / RunName(number), context_.cancelled));
+  }
+  return {};
 }
 
 Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
@@ -136,7 +137,7 @@ Status IndexDraft::MoveRunToOverlay() {
   if (!overlay_) {
     TAMP_ASSIGN(overlay_, IndexDb::Open(index_.folder, staged_ / "overlay"));
   }
-  return overlay_->Ingest({run->file()}, context_.cancelled);
+  return overlay_->Ingest(run->file(), context_.cancelled);
 }
 
 Result<RowIds> IndexDraft::TakeTombstones(int32_t partition, double limit) {
@@ -155,7 +156,7 @@ Result<RowIds> IndexDraft::TakeTombstones(int32_t partition, double limit) {
   return ids;
 }
 
-// Files that do not overlap can enter the index at one stroke, however many chunks there were.
+// It leaves each key once, in a few large files, however many chunks there were.
 Status IndexDraft::CopyOverlayToRuns() {
   if (run_) TAMP_TRY(MoveRunToOverlay());
   TAMP_TRY(StartRun());
@@ -163,7 +164,8 @@ Status IndexDraft::CopyOverlayToRuns() {
   return overlay_->Scan(all, [&](std::string_view key, std::string_view value) {
     if (context_.cancelled) return Cancelled("the load was cancelled");
     TAMP_TRY(run_->Put(key, value));
-    if (!run_->full()) return Status();
+    // The writer holds a hash of each key until the end of its file.
+    if (run_->bytes() < context_.memory_bytes / 3) return Status();
     TAMP_TRY(run_->Finish());
     ++finished_runs_;
     return StartRun();

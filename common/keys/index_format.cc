@@ -85,7 +85,7 @@ uint64_t Fingerprint(const TableDefinition& table, const Rules& rules) {
 
 bool CanCatchUp(const Marker& marker, const PartitionKeys& keys, uint64_t fingerprint, int64_t stale_allowance) {
   constexpr int64_t kMostEntriesPerValidRow = 4;
-  const bool in_history = marker.load == LoadMark() || std::ranges::count(keys.loads, marker.load) > 0;
+  const bool in_history = std::ranges::count(keys.loads, marker.load) > 0;
   const int64_t valid = keys.stored.size() - keys.superseded.size();
   return in_history && marker.fingerprint == fingerprint &&
          marker.entries <= kMostEntriesPerValidRow * valid + stale_allowance;

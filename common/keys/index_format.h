@@ -15,7 +15,6 @@
 //   'k' partition, row key        -> the row's id, then its carried cells
 //   't' partition, value, row id  -> nothing; one for each winning delete that could expire
 //   'z' partition                 -> its marker; empty while a change is half made
-// A file with any key of a partition comes with its marker, so a partition with no marker has nothing.
 namespace tamp::keys {
 
 // It is in the folders' names. Raise it with any change here, or in row_keys.h or cells.h.
@@ -46,7 +45,7 @@ int64_t RowIdOfTombstone(std::string_view key);
 
 // How far a partition of the index has come.
 struct Marker {
-  LoadMark load;  // It has an entry for each valid row before `load.next_row_id`, and for no later row.
+  LoadMark load;  // It has an entry for each valid row before `load.next_row_id`.
   uint64_t fingerprint = 0;
   int64_t entries = 0;                                              // At most this many, stale ones included.
   double unexpired_from = std::numeric_limits<double>::infinity();  // Tombstones of lower values are all stale.
