@@ -133,7 +133,7 @@ Int128 IntegerOf(std::string_view value) {
 double RealOf(std::string_view value) {
   const auto read = [&](auto real) -> double {
     TAMP_CHECK(value.size() == sizeof real);
-    std::memcpy(&real, value.data(), sizeof real);
+    std::memcpy(&real, value.data(), value.size());
     return real;
   };
   return value.size() == sizeof(float) ? read(0.0F) : read(0.0);
@@ -187,7 +187,8 @@ std::vector<BatchPtr> SlicesToSpellOut(const BatchPtr& batch, std::span<const st
   std::vector<BatchPtr> slices;
   int64_t first = 0;
   for (int64_t row = 0, bytes = 0; row + 1 < std::ssize(growth); ++row) {
-    if ((bytes += growth[row]) < max_bytes) continue;
+    bytes += growth[row];
+    if (bytes < max_bytes) continue;
     slices.push_back(batch->Slice(first, row + 1 - first));
     first = row + 1;
     bytes = 0;

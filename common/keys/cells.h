@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/columnar/batch.h"
+#include "common/keys/byte_rows.h"
 
 // Rows as bytes, for the key index and for spilled records. A row is one *cell* for each of some columns, end to end.
 // A cell is a varint, 0 for null and else 1 more than the size of the value that follows:
@@ -49,20 +50,10 @@ double RealOf(std::string_view value);
 int CompareCells(Cell a, Cell b, DataType type);
 
 // The cells of a batch's rows.
-class RowCells {
+class RowCells : public ByteRows {
  public:
   // The batch is conformed, and has these columns under their names. With none, every row is empty.
   static RowCells Of(const arrow::RecordBatch& batch, std::span<const FieldSpec> fields);
-
-  size_t size() const { return ends_.size() - 1; }
-  int64_t bytes() const { return static_cast<int64_t>(bytes_.capacity() + ends_.capacity() * sizeof(size_t)); }
-  std::string_view operator[](size_t row) const {
-    return std::string_view(bytes_.data() + ends_[row], ends_[row + 1] - ends_[row]);
-  }
-
- private:
-  std::string bytes_;
-  std::vector<size_t> ends_{0};
 };
 
 // Keys and cells spell out what a dictionary holds once. This cuts a batch into slices in which these columns grow by

@@ -29,8 +29,8 @@ class Catcher {
     TAMP_TRY(ReadMarkers(partitions));
     for (auto& [id, marker] : markers_) {
       const PartitionKeys& keys = order_.keys.Of(id);
-      RowIds missed = keys.stored - RowIds::Range(0, marker.load.next_row_id);
-      if (!(missed -= keys.superseded).empty()) {
+      RowIds missed = keys.stored - RowIds::Range(0, marker.load.next_row_id) - keys.superseded;
+      if (!missed.empty()) {
         total_rows_ += missed.size();
         missed_[id] = std::move(missed);
       }

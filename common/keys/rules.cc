@@ -54,7 +54,7 @@ std::string UnionOf(std::string_view a, std::string_view b, DataType type) {
   for (std::string_view list : {a, b}) {
     while (!list.empty()) elements.push_back(TakeCell(list));
   }
-  std::ranges::stable_sort(elements, [&](Cell x, Cell y) { return CompareCells(x, y, type) < 0; });
+  std::ranges::sort(elements, [&](Cell x, Cell y) { return CompareCells(x, y, type) < 0; });
   std::string list;
   for (size_t i = 0; i < elements.size(); ++i) {
     if (i == 0 || CompareCells(elements[i - 1], elements[i], type) != 0) AppendCell(elements[i], list);

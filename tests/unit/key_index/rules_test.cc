@@ -166,9 +166,9 @@ TEST(RulesTest, ListsAreAppendedOrUnited) {
     SCOPED_TRACE(type);
     const std::string& low = values[values.size() - 2];
     const std::string& high = values.back();
-    const Lines rows{"", high + ";" + low, "", high};
+    const Lines rows{"", Join({high, low}, ";"), "", high};
     EXPECT_EQ(Must(Merged(type + "[]", "APPEND", rows)), AsLoaded(type + "[]", Join({high, low, high}, ";")));
-    EXPECT_EQ(Must(Merged(type + "[]", "UNION", rows)), AsLoaded(type + "[]", low + ";" + high));
+    EXPECT_EQ(Must(Merged(type + "[]", "UNION", rows)), AsLoaded(type + "[]", Join({low, high}, ";")));
   }
   EXPECT_EQ(Must(Merged("INT[]", "UNION", {R"("[2,null]")", R"("[null,1]")"})), "[null,1,2]");
 }
