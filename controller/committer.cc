@@ -151,6 +151,9 @@ Status CheckNamedUpload(const TableState& table, const NamedUpload& upload) {
 }
 
 bool IsStale(const TableState& table, const Subtask& subtask, const Proposal& proposal) {
+  // The new config or schema may have no quarrel with the record.
+  const bool halts = std::ranges::any_of(proposal.progress, [](const auto& read) { return read.halt.has_value(); });
+  if (halts && table.keys.epoch > subtask.table_version) return true;
   if (!subtask.is_load() || (!table.config().indexes_keys() && proposal.keys.empty())) return false;
   const std::optional<SetView> set = FindSet(table, SetOf(subtask));
   if (!set) return false;

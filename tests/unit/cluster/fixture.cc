@@ -40,15 +40,23 @@ ClusterTest::ClusterTest() : plugins(cli::BuiltInPlugins()) {
 ControllerProcess& ClusterTest::StartController() {
   ControllerProcess& process = controllers.emplace_back(simulation);
   process.controller = std::make_unique<controller::Controller>(
-      controller::Environment{process, process.connector(), deep_store, plugins, metrics, ids.Fork(), ids.ShortId(),
-                              [&process](const Status& error) { process.fatal = error; }});
+      controller::Environment{process,
+                              process.connector(),
+                              deep_store,
+                              plugins,
+                              metrics,
+                              ids.Fork(),
+                              ids.ShortId(),
+                              [&process](const Status& error) { process.fatal = error; },
+                              {.streams = kafka}});
   return process;
 }
 
 MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::string& tag) {
   MinionProcess& process = minions.emplace_back(simulation);
   process.name = name.empty() ? "Minion_" + ids.ShortId() : name;
-  const minion::Resources resources{.work_dir = WorkDir(process.name), .memory_bytes = int64_t{1} << 30};
+  const minion::Resources resources{
+      .work_dir = WorkDir(process.name), .memory_bytes = int64_t{1} << 30, .streams = kafka};
   const auto run = [&process, runner = Must(minion::MakeRunner(resources, plugins, progress, metrics))](
                        const WorkOrder& order, DeepStore& store, const minion::Signals& signals) {
     Result<Proposal> result = runner(order, store, signals);

@@ -10,6 +10,7 @@
 #include "tests/support/files.h"
 #include "tests/support/results.h"
 #include "tests/support/tables.h"
+#include "tests/unit/cluster/simulated_kafka.h"
 #include "tests/unit/cluster/simulation.h"
 
 namespace tamp::test {
@@ -74,6 +75,7 @@ class ClusterTest : public testing::Test {
   TempDir folder;
   std::shared_ptr<DeepStore> deep_store = Must(OpenDeepStore((folder.path() / "deep").string()));
   Simulation simulation{March(10, 12)};
+  std::shared_ptr<SimulatedKafka> kafka = std::make_shared<SimulatedKafka>();
   PluginSet plugins;
   Metrics metrics;
   minion::ProgressBoard progress;
