@@ -3,15 +3,17 @@
 #include "plugins/file_ingest/plugin.h"
 #include "plugins/key_count/plugin.h"
 #include "plugins/merge_rollup/plugin.h"
+#include "plugins/minor_compaction/plugin.h"
 #include "plugins/stream_ingest/plugin.h"
 #include "plugins/upsert_compaction/plugin.h"
 
 namespace tamp::cli {
 
 PluginSet BuiltInPlugins() {
-  return {{file_ingest::MakePlugin(), key_count::MakePlugin(), merge_rollup::MakePlugin(), stream_ingest::MakePlugin(),
-           upsert_compaction::MakeCompactionPlugin(), upsert_compaction::MakeMergePlugin()},
-          file_ingest::kTaskType};
+  return {
+      {file_ingest::MakePlugin(), key_count::MakePlugin(), merge_rollup::MakePlugin(), minor_compaction::MakePlugin(),
+       stream_ingest::MakePlugin(), upsert_compaction::MakeCompactionPlugin(), upsert_compaction::MakeMergePlugin()},
+      file_ingest::kTaskType};
 }
 
 }  // namespace tamp::cli

@@ -66,7 +66,7 @@ class Counter {
       : order_(order),
         segments_(segments),
         context_(context),
-        partitioned_(partitions == Partitions::kApart && !order.definition->config.partition_columns.empty()),
+        partitions_(partitions),
         plan_(KeyReadingPlan::Within(context.memory_bytes, context.threads)),
         table_(context.scratch_dir, plan_.table, context.cancelled) {
     for (const Segment& segment : segments) live_rows_ += StandingOf(segment, order.keys).live;
@@ -83,8 +83,12 @@ class Counter {
  private:
   // Absent where each row has to be asked.
   std::optional<int32_t> KnownPartition(const Segment& segment) const {
-    if (!partitioned_) return 0;
-    return segment.partition_scheme == order_.definition->config.PartitionScheme() ? segment.partition : std::nullopt;
+    const TableConfig& config = order_.definition->config;
+    if (partitions_ == Partitions::kAsOne) return 0;
+    // An index goes by where a row was loaded, which for a stream is the topic's partition.
+    if (config.indexes_keys()) return segment.partition.value_or(0);
+    if (config.partition_columns.empty()) return 0;
+    return segment.partition_scheme == config.PartitionScheme() ? segment.partition : std::nullopt;
   }
 
   Status ReadSegment(size_t index) {
@@ -148,7 +152,7 @@ class Counter {
   const WorkOrder& order_;
   const std::vector<Segment>& segments_;
   const ExecutionContext& context_;
-  const bool partitioned_;
+  const Partitions partitions_;
   const KeyReadingPlan plan_;
   KeyTable table_;
   int64_t live_rows_ = 0;

@@ -1,5 +1,6 @@
 #include "common/plugin/task_keys.h"
 
+#include <algorithm>
 #include <array>
 
 namespace tamp {
@@ -25,6 +26,14 @@ Result<int64_t> TaskKeys::Count(std::string_view key, int64_t fallback) const {
   return *count;
 }
 
+Result<int64_t> TaskKeys::Size(std::string_view key, int64_t fallback) const {
+  const std::optional<std::string> text = Text(key);
+  if (!text) return fallback;
+  TAMP_ASSIGN(const int64_t bytes, ParseSize(*text).In(Name(key)));
+  if (bytes < 1) return Invalid("{}: {} is less than a byte", Name(key), Quoted(*text));
+  return bytes;
+}
+
 Result<bool> TaskKeys::Boolean(std::string_view key, bool fallback) const {
   const std::optional<std::string> text = Text(key);
   if (!text) return fallback;
@@ -48,6 +57,21 @@ std::span<const std::string_view> CommonTaskKeys() {
        "initialRetryDelayMs", "retryScaleFactor", "allowDownloadFromServer", "segmentDownloadParallelism", "push.mode",
        "output.segment.dir.uri", "overwriteOutput", "authToken"});
   return kKeys;
+}
+
+Result<std::vector<std::string>> CheckKeyNames(const StringMap& block, std::vector<std::string_view> known) {
+  std::ranges::copy(CommonTaskKeys(), std::back_inserter(known));
+  std::vector<std::string> warnings;
+  for (const auto& entry : block) {
+    const std::string& key = entry.first;
+    const auto name = std::ranges::find_if(known, [&](std::string_view each) { return EqualsIgnoreCase(each, key); });
+    if (name == known.end()) {
+      warnings.push_back(fmt::format("the key {} is unknown to this task type, and has no effect", Quoted(key)));
+    } else if (*name != key) {
+      return Invalid("{}: the key is spelled {}", Printable(key), *name);
+    }
+  }
+  return warnings;
 }
 
 }  // namespace tamp

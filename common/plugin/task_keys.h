@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/status.h"
 #include "common/base/text.h"
@@ -25,6 +26,8 @@ struct TaskKeys {
   Result<std::optional<Millis>> Period(std::string_view key) const;
   // One or more.
   Result<int64_t> Count(std::string_view key, int64_t fallback) const;
+  // Bytes, such as 200M. One or more.
+  Result<int64_t> Size(std::string_view key, int64_t fallback) const;
   Result<bool> Boolean(std::string_view key, bool fallback) const;
   // One of `words`, given in any case. The first is the default.
   Result<std::string_view> Word(std::string_view key, std::span<const std::string_view> words) const;
@@ -32,5 +35,9 @@ struct TaskKeys {
 
 // The keys that a block of any task type may have.
 std::span<const std::string_view> CommonTaskKeys();
+
+// A warning for each key of the block that is neither common nor `known`. A key in the wrong case would leave its
+// default in force, so it is refused.
+Result<std::vector<std::string>> CheckKeyNames(const StringMap& block, std::vector<std::string_view> known);
 
 }  // namespace tamp

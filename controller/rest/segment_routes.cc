@@ -45,7 +45,9 @@ Json Metadata(const Leader& leader, const TableState& table, const Segment& segm
     map["segment.end.time"] = std::to_string(EpochMs(segment.time->end));
     map["segment.time.unit"] = "MILLISECONDS";
   }
-  if (segment.partition && segment.partition_scheme == table.config().PartitionScheme()) {
+  // A stream gives its segments a partition even where no function does.
+  const std::string scheme = table.config().PartitionScheme();
+  if (segment.partition && !scheme.empty() && segment.partition_scheme == scheme) {
     map["segment.partition.metadata"] = DumpJson(PartitionMetadata(table.config(), *segment.partition));
   }
   if (table.config().type == TableType::kRealtime) map["segment.realtime.status"] = "UPLOADED";

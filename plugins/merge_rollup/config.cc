@@ -5,6 +5,9 @@
 #include <set>
 #include <tuple>
 
+#include "common/plugin/retention_filter.h"
+#include "common/plugin/task_keys.h"
+
 namespace tamp::merge_rollup {
 namespace {
 
@@ -16,57 +19,13 @@ constexpr std::array<std::string_view, 8> kLevelKeys{
     "roundBucketTimePeriod", "maxNumRecordsPerSegment", "maxNumRecordsPerTask",
     "maxNumParallelBuckets", "eraseDimensionValues"};
 
-// The keys that take no prefix. From tableMaxNumTasks on they are Pinot's, and have no effect here.
-constexpr std::array<std::string_view, 17> kBlockKeys{"mode",
-                                                      "retentionExpiryBufferPeriod",
-                                                      "schedule",
-                                                      "minionInstanceTag",
-                                                      "healthCheckUrls",
-                                                      "ignoreBrokerHealth",
-                                                      "tableMaxNumTasks",
-                                                      "maxNumAttempts",
-                                                      "initialRetryDelayMs",
-                                                      "retryScaleFactor",
-                                                      "allowDownloadFromServer",
-                                                      "segmentDownloadParallelism",
-                                                      "push.mode",
-                                                      "output.segment.dir.uri",
-                                                      "overwriteOutput",
-                                                      "authToken",
-                                                      "segmentMapperFileSizeThresholdInBytes"};
+// The keys that take no prefix, beside the common ones. The last is Pinot's, and has no effect here.
+constexpr std::array<std::string_view, 3> kBlockKeys{"mode", kRetentionBufferKey,
+                                                     "segmentMapperFileSizeThresholdInBytes"};
 
-// The keys under one prefix: "<level>." in a task block, and none in a subtask's configs.
-struct Keys {
-  const StringMap& values;
-  std::string prefix;
-
-  std::string Name(std::string_view key) const { return Printable(prefix) + std::string(key); }
-
-  std::optional<std::string> Text(std::string_view key) const {
-    const std::optional<std::string> text = Lookup(values, prefix + std::string(key));
-    return text && !text->empty() ? text : std::nullopt;
-  }
-
-  Result<std::optional<Millis>> Period(std::string_view key) const {
-    const std::optional<std::string> text = Text(key);
-    if (!text) return std::optional<Millis>();
-    TAMP_ASSIGN(const Millis period, ParsePeriod(*text).In(Name(key)));
-    if (period < Millis(0)) return Invalid("{}: {} is negative", Name(key), Quoted(*text));
-    return std::optional(period);
-  }
-
-  Result<int64_t> Count(std::string_view key, int64_t fallback) const {
-    const std::optional<std::string> text = Text(key);
-    if (!text) return fallback;
-    const std::optional<int64_t> count = ParseInteger(Trim(*text));
-    if (!count || *count < 1) return Invalid("{}: {} is not a positive whole number", Name(key), Quoted(*text));
-    return *count;
-  }
-};
-
-template <typename Enum, size_t kCount>
-std::optional<Enum> FindByName(const std::array<std::string_view, kCount>& names, std::string_view name) {
-  for (size_t i = 0; i < kCount; ++i) {
+template <typename Enum>
+std::optional<Enum> FindByName(std::span<const std::string_view> names, std::string_view name) {
+  for (size_t i = 0; i < names.size(); ++i) {
     if (EqualsIgnoreCase(names[i], name)) return static_cast<Enum>(i);
   }
   return std::nullopt;
@@ -122,7 +81,8 @@ Status CheckErasable(const TableDefinition& table, const std::string& column) {
   return {};
 }
 
-Result<MergeSettings> ReadSettings(const TableDefinition& table, const Keys& keys, std::string_view bucket_key) {
+// The prefix is "<level>." in a task block, and none in a subtask's configs.
+Result<MergeSettings> ReadSettings(const TableDefinition& table, const TaskKeys& keys, std::string_view bucket_key) {
   MergeSettings settings;
   TAMP_ASSIGN(settings.bucket, keys.Period(bucket_key));
   if (settings.bucket.value_or(Millis(0)) == Millis(0)) {
@@ -150,7 +110,7 @@ Result<MergeSettings> ReadSettings(const TableDefinition& table, const Keys& key
 }
 
 Result<Level> ReadLevel(const TableDefinition& table, const StringMap& task_config, const std::string& name) {
-  const Keys keys{task_config, name + "."};
+  const TaskKeys keys{task_config, name + "."};
   Level level;
   TAMP_ASSIGN(level.settings, ReadSettings(table, keys, "bucketTimePeriod"));
   level.settings.level = name;
@@ -165,6 +125,7 @@ std::string LastPart(const std::string& key) { return key.substr(key.rfind('.') 
 
 // The known key that this one, or its last part, is in some spelling.
 std::optional<std::string_view> KnownSpelling(const std::string& key) {
+  if (const auto index = FindByName<size_t>(CommonTaskKeys(), key)) return CommonTaskKeys()[*index];
   if (const auto index = FindByName<size_t>(kBlockKeys, key)) return kBlockKeys[*index];
   if (const auto index = FindByName<size_t>(kLevelKeys, LastPart(key))) return kLevelKeys[*index];
   const std::string_view aggregation = kAggregationSuffix.substr(1);
@@ -265,7 +226,7 @@ StringMap ToSubtaskConfigs(const MergeSettings& settings) {
 }
 
 Result<MergeSettings> FromSubtaskConfigs(const TableDefinition& table, const StringMap& configs) {
-  TAMP_ASSIGN(MergeSettings settings, ReadSettings(table, Keys{configs, ""}, "partitionBucketTimePeriod"));
+  TAMP_ASSIGN(MergeSettings settings, ReadSettings(table, TaskKeys{configs, ""}, "partitionBucketTimePeriod"));
   settings.level = Lookup(configs, "mergeLevel").value_or("");
   return settings;
 }

@@ -1,1 +1,1 @@
-tamp_library(minor_compaction HOT PUBLIC tamp_plugin PRIVATE tamp_keys tamp_columnar)
+tamp_library(minor_compaction PUBLIC tamp_plugin PRIVATE tamp_keys)

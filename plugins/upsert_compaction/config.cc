@@ -1,6 +1,5 @@
 #include "plugins/upsert_compaction/config.h"
 
-#include <algorithm>
 #include <array>
 
 #include "common/columnar/value_parser.h"
@@ -28,22 +27,6 @@ constexpr const char* kServerBatch = "numSegmentsBatchPerServerRequest";
 constexpr auto kIdsTypes =
     std::to_array<std::string_view>({"snapshot", "in_memory", "snapshot_with_delete", "in_memory_with_delete"});
 
-// A key in the wrong case would leave its default in force, so it is refused.
-Status CheckKeyNames(const StringMap& values, std::vector<std::string_view> known, TaskConfig& config) {
-  known.insert(known.end(), {kBuffer, kConsensusMode, kValidationMode, kServerBatch});
-  std::ranges::copy(CommonTaskKeys(), std::back_inserter(known));
-  for (const auto& entry : values) {
-    const std::string& key = entry.first;
-    const auto name = std::ranges::find_if(known, [&](std::string_view each) { return EqualsIgnoreCase(each, key); });
-    if (name == known.end()) {
-      config.doubts.push_back(fmt::format("the key {} is unknown to this task type, and has no effect", Quoted(key)));
-    } else if (*name != key) {
-      return Invalid("{}: the key is spelled {}", Printable(key), *name);
-    }
-  }
-  return {};
-}
-
 // These say how Pinot's replicas must agree on the valid rows. Tamp has one record of them.
 Status CheckReplicaKeys(const TaskKeys& keys) {
   TAMP_TRY(keys.Word(kConsensusMode, std::to_array<std::string_view>({"EQUAL", "UNSAFE", "MOST_VALID_DOCS"})));
@@ -64,7 +47,8 @@ void ReadMaxSubtasks(const TaskKeys& keys, TaskConfig& config) {
 
 // `config` comes with its defaults.
 Status ReadShared(const TaskKeys& keys, std::vector<std::string_view> own_keys, TaskConfig& config) {
-  TAMP_TRY(CheckKeyNames(keys.values, std::move(own_keys), config));
+  own_keys.insert(own_keys.end(), {kBuffer, kConsensusMode, kValidationMode, kServerBatch});
+  TAMP_ASSIGN(config.doubts, CheckKeyNames(keys.values, std::move(own_keys)));
   TAMP_ASSIGN(const std::optional<Millis> buffer, keys.Period(kBuffer));
   config.buffer = buffer.value_or(config.buffer);
   ReadMaxSubtasks(keys, config);
@@ -123,10 +107,8 @@ Status ReadSegmentCounts(const TableDefinition& table, const TaskKeys& keys, Mer
 Status ReadSizes(const TaskKeys& keys, MergeConfig& config) {
   TAMP_ASSIGN(config.rewrite.max_rows_per_segment, keys.Count(kRowsPerSegment, kDefaultRowsPerSegment));
   TAMP_ASSIGN(config.rows_limit, keys.Count(kRowsPerTask, config.rows_limit));
-  const std::optional<std::string> size = keys.Text(kMaxSize);
-  if (!size) return {};
-  TAMP_ASSIGN(config.bytes_limit, ParseSize(*size).In(kMaxSize));
-  return config.bytes_limit > 0 ? Status() : Invalid("{}: {} is less than a byte", kMaxSize, Quoted(*size));
+  TAMP_ASSIGN(config.bytes_limit, keys.Size(kMaxSize, config.bytes_limit));
+  return {};
 }
 
 }  // namespace
@@ -155,7 +137,7 @@ Result<MergeConfig> ParseMergeConfig(const TableDefinition& table, const StringM
   return config;
 }
 
-StringMap ToSubtaskConfigs(const RewriteSettings& settings) {
+StringMap ToSubtaskConfigs(const keys::CompactionSettings& settings) {
   StringMap configs{{kIdsType, settings.drops_deletes ? "snapshot_with_delete" : "snapshot"}};
   if (settings.ignores_checksum) configs[kIgnoreChecksum] = "true";
   if (settings.max_rows_per_segment != kNoLimit) {
@@ -164,9 +146,9 @@ StringMap ToSubtaskConfigs(const RewriteSettings& settings) {
   return configs;
 }
 
-Result<RewriteSettings> FromSubtaskConfigs(const StringMap& configs) {
+Result<keys::CompactionSettings> FromSubtaskConfigs(const StringMap& configs) {
+  keys::CompactionSettings settings;
   const TaskKeys keys{configs};
-  RewriteSettings settings;
   TAMP_ASSIGN(settings.drops_deletes, DropsDeletes(keys));
   TAMP_ASSIGN(settings.ignores_checksum, keys.Boolean(kIgnoreChecksum, false));
   TAMP_ASSIGN(settings.max_rows_per_segment, keys.Count(kRowsPerSegment, kNoLimit));

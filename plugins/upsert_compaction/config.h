@@ -8,6 +8,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/base/time.h"
+#include "common/keys/compaction.h"
 #include "common/model/table_definition.h"
 
 namespace tamp::upsert_compaction {
@@ -18,18 +19,11 @@ inline constexpr const char* kMergeTaskType = "UpsertCompactMergeTask";
 inline constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 inline constexpr int64_t kDefaultRowsPerSegment = 5'000'000;
 
-// What a subtask does to its inputs.
-struct RewriteSettings {
-  bool drops_deletes = false;  // Winning deletes count as invalid.
-  bool ignores_checksum = false;
-  int64_t max_rows_per_segment = kNoLimit;
-};
-
 // What the two task types share.
 struct TaskConfig {
   Millis buffer{0};
   int64_t max_subtasks = kNoLimit;
-  RewriteSettings rewrite;
+  keys::CompactionSettings rewrite;
   std::vector<std::string> doubts;  // What is allowed, but is probably a mistake.
 };
 
@@ -50,7 +44,7 @@ Result<CompactionConfig> ParseCompactionConfig(const TableDefinition& table, con
 Result<MergeConfig> ParseMergeConfig(const TableDefinition& table, const StringMap& task_config);
 
 // A subtask's configs fix its settings at planning time.
-StringMap ToSubtaskConfigs(const RewriteSettings& settings);
-Result<RewriteSettings> FromSubtaskConfigs(const StringMap& configs);
+StringMap ToSubtaskConfigs(const keys::CompactionSettings& settings);
+Result<keys::CompactionSettings> FromSubtaskConfigs(const StringMap& configs);
 
 }  // namespace tamp::upsert_compaction

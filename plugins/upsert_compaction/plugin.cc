@@ -1,11 +1,15 @@
 #include "plugins/upsert_compaction/plugin.h"
 
 #include "plugins/upsert_compaction/config.h"
-#include "plugins/upsert_compaction/executor.h"
 #include "plugins/upsert_compaction/generator.h"
 
 namespace tamp::upsert_compaction {
 namespace {
+
+Result<Proposal> Compact(const WorkOrder& order, const ExecutionContext& context) {
+  TAMP_ASSIGN(const keys::CompactionSettings settings, FromSubtaskConfigs(order.configs));
+  return keys::CompactNeighbours(order, settings, context);
+}
 
 class CompactionPlugin final : public TaskPlugin {
  public:

@@ -1,4 +1,4 @@
-#include "plugins/upsert_compaction/executor.h"
+#include "common/keys/compaction.h"
 
 #include <algorithm>
 #include <mutex>
@@ -7,9 +7,8 @@
 #include "common/columnar/ordered_rewrite.h"
 #include "common/columnar/segment_reader.h"
 #include "common/columnar/segment_writer.h"
-#include "plugins/upsert_compaction/config.h"
 
-namespace tamp::upsert_compaction {
+namespace tamp::keys {
 namespace {
 
 // A row's position is the rank of its id, so the ids of the output have to ascend as its rows do.
@@ -19,7 +18,7 @@ Status CheckNeighbours(const std::vector<Segment>& inputs) {
   for (const Segment& input : inputs) {
     const RowIds ids = input.ids();
     if (ids.empty() || ids.size() != input.rows) return Internal("{} does not have an id for each row", input.name);
-    if (input.partition != inputs.front().partition || ids.front() <= last_id) {
+    if (input.partition.value_or(0) != inputs.front().partition.value_or(0) || ids.front() <= last_id) {
       return Internal("{} does not follow the input before it in one partition", input.name);
     }
     last_id = ids.back();
@@ -29,7 +28,7 @@ Status CheckNeighbours(const std::vector<Segment>& inputs) {
 
 class Compaction {
  public:
-  Compaction(const WorkOrder& order, const RewriteSettings& settings, const ExecutionContext& context)
+  Compaction(const WorkOrder& order, const CompactionSettings& settings, const ExecutionContext& context)
       : order_(order), settings_(settings), context_(context) {
     for (const Segment& input : order.inputs) kept_ |= input.ids();
     const PartitionKeys& keys = order.keys.Of(order.inputs.front());
@@ -102,10 +101,12 @@ class Compaction {
   // Returns how many rows they have.
   int64_t DescribeOutputs() {
     const Segment& newest = *std::ranges::max_element(order_.inputs, {}, &Segment::created);
+    const Segment& most_rewritten = *std::ranges::max_element(order_.inputs, {}, &Segment::minor_rewrites);
     int64_t rows = 0;
     for (Segment& output : proposal_.added) {
       output.partition = newest.partition;
       output.partition_scheme = newest.partition_scheme;
+      output.minor_rewrites = most_rewritten.minor_rewrites;
       output.created = newest.created;
       output.kept_ids = kept_.ByRank(rows, output.rows);
       rows += output.rows;
@@ -114,7 +115,7 @@ class Compaction {
   }
 
   const WorkOrder& order_;
-  const RewriteSettings& settings_;
+  const CompactionSettings& settings_;
   const ExecutionContext& context_;
   RowIds kept_;
   std::vector<Source> sources_;
@@ -125,10 +126,10 @@ class Compaction {
 
 }  // namespace
 
-Result<Proposal> Compact(const WorkOrder& order, const ExecutionContext& context) {
-  TAMP_ASSIGN(const RewriteSettings settings, FromSubtaskConfigs(order.configs));
+Result<Proposal> CompactNeighbours(const WorkOrder& order, const CompactionSettings& settings,
+                                   const ExecutionContext& context) {
   TAMP_TRY(CheckNeighbours(order.inputs));
   return Compaction(order, settings, context).Run();
 }
 
-}  // namespace tamp::upsert_compaction
+}  // namespace tamp::keys

@@ -1,0 +1,1 @@
+tamp_test(minor_compaction tamp_minor_compaction tamp_merge_rollup tamp_upsert_compaction)
