@@ -30,7 +30,7 @@ Result<std::string> CallOf(const Arguments& arguments, std::string_view route) {
   for (const std::string flag : {"from", "partitions", "topic", "comment"}) {
     const std::optional<std::string> value = arguments.Find(flag);
     if (!value) continue;
-    // An unset shell variable must not choose every partition.
+    // The controller would take an empty list to mean every partition.
     if (flag != "comment" && SplitCommaList(*value).empty()) return Invalid("{} is empty", arguments.Describe(flag));
     query.push_back(fmt::format("{}={}", flag == "from" ? "consumeFrom" : flag, PercentEncode(*value)));
   }

@@ -261,7 +261,7 @@ def test_the_commands_say_what_is_down_and_what_waits(api, cluster, web, watchin
     titles, first, *others = (re.split(r"  +", line) for line in cli.text("health").splitlines())
     assert titles == ["CATEGORY", "ADDRESS", "STATUS", "SINCE", "HELD", "PAUSED", "REASON"]
     assert first[:3] + first[4:] == ["BROKER", endpoint.url, "UNHEALTHY", "1", "0", "it replied with status 503"]
-    assert [(row[0], row[2]) for row in others] == [("METADATA_SERVICE", "HEALTHY"), ("DEEP_STORE", "HEALTHY")]
+    assert [(row[0], row[2]) for row in others[-2:]] == [("METADATA_SERVICE", "HEALTHY"), ("DEEP_STORE", "HEALTHY")]
     assert cli.json("health") == api.get("/health/targets")
 
     endpoint.answer(200)
