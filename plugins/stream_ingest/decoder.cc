@@ -87,7 +87,8 @@ Status Decoder::ReadValue(std::string_view value) {
   if (std::ssize(value) > max_value_bytes_) {
     return Invalid("the value has {} bytes, and this minion's memory limit allows {}", value.size(), max_value_bytes_);
   }
-  if (const Status split = splitter_.SplitObject(value, texts_, members_); !split.ok()) return split.In("the value");
+  const Status split = splitter_.SplitObject(value, texts_, members_);
+  if (!split.ok()) return Invalid("the value {}", split.message());
   return matcher_.Match(members_, row_, unknown_);
 }
 

@@ -126,25 +126,25 @@ class Walk {
 Status StatusOf(error_code error, std::string_view text) {
   if (error == simdjson::SUCCESS) return {};
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-  if (error == simdjson::EMPTY) return Invalid("it is empty");
+  if (error == simdjson::EMPTY) return Invalid("is empty");
   const std::string quoted = QuotedBytes(text);
   switch (error) {
     case simdjson::INCORRECT_TYPE:
-      return Invalid("it is not a JSON object: {}", quoted);
+      return Invalid("is not a JSON object: {}", quoted);
     case simdjson::UTF8_ERROR:
-      return Invalid("it is not valid UTF-8, so it is not JSON: {}", quoted);
+      return Invalid("is not valid UTF-8, so it is not JSON: {}", quoted);
     case simdjson::DEPTH_ERROR:
-      return Invalid("it nests more than {} levels deep: {}", kMaxDepth, quoted);
+      return Invalid("nests more than {} levels deep: {}", kMaxDepth, quoted);
     case simdjson::NUMBER_ERROR:
-      return Invalid("it is not valid JSON, as a number is malformed: {}", quoted);
+      return Invalid("is not valid JSON, as a number is malformed: {}", quoted);
     case simdjson::STRING_ERROR:
-      return Invalid("it is not valid JSON, as a string has a bad escape: {}", quoted);
+      return Invalid("is not valid JSON, as a string has a bad escape: {}", quoted);
     case simdjson::UNESCAPED_CHARS:
-      return Invalid("it is not valid JSON, as a string has a raw control character: {}", quoted);
+      return Invalid("is not valid JSON, as a string has a raw control character: {}", quoted);
     case simdjson::TRAILING_CONTENT:
-      return Invalid("it is not valid JSON, as more follows the object: {}", quoted);
+      return Invalid("is not valid JSON, as more follows the object: {}", quoted);
     default:
-      return Invalid("it is not valid JSON: {}", quoted);
+      return Invalid("is not valid JSON: {}", quoted);
   }
 }
 

@@ -32,7 +32,7 @@ struct Member {
 };
 
 // Splits JSON into its top-level parts, and checks all of it. The text lies in an Arena. Tokens point into the text or
-// into `unescaped`; names last only until the next call. An error says what is wrong with "it".
+// into `unescaped`; names last only until the next call. An error reads "is not valid JSON", or the like.
 class JsonSplitter {
  public:
   JsonSplitter();
