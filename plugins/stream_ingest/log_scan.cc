@@ -11,7 +11,6 @@ using Clock = std::chrono::steady_clock;
 constexpr Millis kLongestScan = std::chrono::seconds(30);
 constexpr Millis kPollWait{100};
 constexpr Millis kLongestProbe = std::chrono::seconds(2);
-constexpr int64_t kRecordsBetweenChecks = 1024;
 
 // Why a reader was put down.
 enum class End : uint8_t {
@@ -93,9 +92,8 @@ class Scanner {
     return partition->second.offsets;
   }
 
-  bool MustStop() const {
-    const bool winding_down = context_.winding_down != nullptr && *context_.winding_down;
-    return winding_down || context_.cancelled || Clock::now() >= deadline_;
+  bool IsToldToStop() const {
+    return context_.cancelled || (context_.winding_down != nullptr && *context_.winding_down);
   }
 
   Result<End> ReadOn() {
@@ -107,7 +105,7 @@ class Scanner {
       if (!end) end = Consume(record);
       return !end;
     };
-    for (Clock::time_point moved_at = Clock::now(); !MustStop();) {
+    for (Clock::time_point moved_at = Clock::now(); !IsToldToStop() && Clock::now() < deadline_;) {
       const int64_t before = cursor_;
       TAMP_ASSIGN(const stream::Polled polled, reader->Poll(kPollWait, consume));
       if (end) return *end;
@@ -140,8 +138,8 @@ class Scanner {
     PassTo(record.offset);
     if (record.offset >= end_) return End::kDone;
     scan_.next_offset = ++cursor_;
-    const bool checks = ++taken_ % kRecordsBetweenChecks == 0;
-    if (!request_.take(record) || (checks && MustStop())) return End::kDone;
+    ++taken_;
+    if (!request_.take(record) || IsToldToStop()) return End::kDone;
     return std::nullopt;
   }
 

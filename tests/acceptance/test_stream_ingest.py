@@ -6,9 +6,10 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from api import wait_until
-from kafka import Message, stream_parts
+from kafka import Message, results, stream_parts
 from tables import HOUR, assert_same_rows, column, days_ago, event, events, make_config, make_schema, to_arrow
 from test_upsert_load import KeyedTable, newest
 
@@ -184,6 +185,8 @@ def test_read_committed_skips_aborted_records_and_waits_for_open_transactions(ka
 
 
 def test_a_compacted_topic_is_read_across_its_gaps(kafka, stream_table, tmp_path):
+    eager = ConfigEntry("log.cleaner.backoff.ms", "200", incremental_operation=AlterConfigOpType.SET)
+    results(kafka.admin.incremental_alter_configs([ConfigResource("broker", "1", incremental_configs=[eager])]))
     config = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0.01"}
     topic = kafka.create_topic(config=config)
     rows = [event(START + number, str(number % 5), number) for number in range(201)]

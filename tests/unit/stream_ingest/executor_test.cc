@@ -71,7 +71,7 @@ TEST(StreamExecutorTest, WindingDownKeepsWhatWasReadAndCancellingKeepsNothing) {
   table.cancelled = false;
   table.log.on_record = [&](int64_t offset) { table.winding_down = offset >= 10; };
   table.Read();
-  EXPECT_THAT(table.position.next_offset, AllOf(testing::Gt(10), testing::Lt(2000)));
+  EXPECT_EQ(table.position.next_offset, 12);
   EXPECT_THAT(table.LiveRows(), SizeIs(table.position.next_offset));
 }
 
