@@ -117,12 +117,17 @@ def summarize(runs: list[Sample]) -> Sample:
 
 def table(results: dict[str, dict[str, Sample]]) -> str:
     lines = [["Workload", "Engine", "Wall s", "CPU s", "Peak MiB", "Output MiB", "Wall ratio", "CPU ratio"]]
-    lines.append(["---"] * len(lines[0]))
     for workload, engines in results.items():
         peer = engines[PEER]
         for engine, run in engines.items():
             figures = [f"{run.wall:.2f}", f"{run.cpu:.2f}", f"{run.peak_bytes / MIB:.0f}"]
             ratios = [f"{peer.wall / run.wall:.2f}x", f"{peer.cpu / run.cpu:.2f}x"] if run is not peer else ["", ""]
             lines.append([workload, engine, *figures, f"{run.output_bytes / MIB:.1f}", *ratios])
+    return markdown(lines)
+
+
+def markdown(rows: list[list[str]]) -> str:
+    """The first row is the heading."""
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

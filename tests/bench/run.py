@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import measuring
+import stream
 import upsert
 from measuring import PEER, Digest, Sample, answer, check, parquet_files
 
 BUILD = measuring.HERE.parents[1] / "build"
-WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert")
+WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert", "stream")
 
 
 def file_jobs(workload: str, data: Path, expected: Digest, options: argparse.Namespace) -> Iterator[tuple[str, Sample]]:
@@ -53,7 +54,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="may be repeated (default: all)")
     parser.add_argument("--tamp", type=Path, default=BUILD / "tamp")
     parser.add_argument("--data", type=Path, default=BUILD / "bench", help="where generated files are kept")
-    parser.add_argument("--scale", type=float, default=1.0, help="1 is 10M rows in 200 files")
+    parser.add_argument("--scale", type=float, default=1.0, help="1 is 10M rows in 200 files, or 5M Kafka records")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--memory-limit", default="1G", help="Tamp's; DuckDB has none")
     parser.add_argument("--repeats", type=int, default=5)
@@ -76,9 +77,13 @@ def main() -> None:
     if options.distinct_keys:
         print(upsert.load_distinct_keys(options))
         return
-    notes = ["A ratio is DuckDB's time over Tamp's: above 1, Tamp is faster."]
-    print(measuring.table({workload: compare(workload, options, notes) for workload in options.workload or WORKLOADS}))
-    print("", *notes, sep="\n")
+    chosen = options.workload or WORKLOADS
+    if on_files := [workload for workload in chosen if workload != "stream"]:
+        notes = ["A ratio is DuckDB's time over Tamp's: above 1, Tamp is faster."]
+        print(measuring.table({workload: compare(workload, options, notes) for workload in on_files}))
+        print("", *notes, "", sep="\n")
+    if "stream" in chosen:
+        print(stream.run(options))
 
 
 if __name__ == "__main__":

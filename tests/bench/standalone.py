@@ -1,4 +1,4 @@
-"""A real `tamp standalone` that holds one upsert table, and the timed steps that it can take."""
+"""A real `tamp standalone` that holds one table, and the timed steps that it can take."""
 
 import argparse
 import json

@@ -210,5 +210,22 @@ TEST_F(CountingTest, ARecountThatFindsDamageDeletesTheOutputAlone) {
   EXPECT_THAT(Counts(), ElementsAre(Pair(0, 2)));
 }
 
+TEST_F(CountingTest, AnIndexedStreamTableGoesByItsTopicsPartitions) {
+  Define({"id"}, "{}", true);
+  Add("id,n\na,1\nb,1\n");
+  Add("id,n\nc,1\n", 0);
+  Add("id,n\nc,1\nd,1\n", 2);
+  EXPECT_THAT(Counts(), ElementsAre(Pair(0, 3), Pair(2, 2)));
+  EXPECT_EQ(Must(Count()).tally->split_keys, 1);
+}
+
+TEST_F(CountingTest, AnotherStreamTableIgnoresItsTopicsPartitions) {
+  Add("id,n\na,0\nb,1\n", 1).partition_scheme = "stream";
+  Add("id,n\nb,1\nc,1\n", 2).partition_scheme = "stream";
+  EXPECT_THAT(Counts(), ElementsAre(Pair(0, 3)));
+  Define({"id"}, PartitionedByN(2));
+  EXPECT_THAT(Counts(), ElementsAre(Pair(0, 1), Pair(1, 2)));
+}
+
 }  // namespace
 }  // namespace tamp::test

@@ -100,6 +100,19 @@ TEST_F(UpsertRewrite, OfSeveralTakesTheTimesOfItsRowsAndTheNewestCreationTime) {
   EXPECT_THAT(proposal.removed, SizeIs(3));
 }
 
+TEST_F(UpsertRewrite, CarriesOverTheMostMinorRewrites) {
+  std::vector inputs{Load(2), Load(2), Load(2)};
+  inputs[1].minor_rewrites = 3;
+  EXPECT_EQ(Must(Merge(inputs)).added.at(0).minor_rewrites, 3);
+}
+
+TEST_F(UpsertRewrite, JoinsAFileWithNoPartitionToTheFirstPartitionOfAStream) {
+  std::vector inputs{Load(2), Load(2)};
+  inputs[0].partition.reset();
+  inputs[1].partition = 0;
+  EXPECT_EQ(table_.Read(Must(Merge(inputs)).added), RowsWithIds({0, 1, 2, 3}));
+}
+
 TEST_F(UpsertRewrite, KeepsWinningDeletesUnlessToldToDropThem) {
   const Segment input = Load(3);
   keys_.deletes.Add(1);
