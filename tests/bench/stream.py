@@ -91,7 +91,7 @@ def committed(server: Standalone) -> int:
     for partition in partitions:
         if partition["state"] == "HALTED":
             sys.exit(f"a partition halted: {partition['reason']}")
-    return sum(partition["nextOffset"] for partition in partitions)
+    return sum(partition["nextOffset"] or 0 for partition in partitions)
 
 
 def ingest(address: str, upsert: bool, records: int, expected: Digest, options: argparse.Namespace) -> Sample:

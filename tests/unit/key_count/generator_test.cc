@@ -46,13 +46,13 @@ TEST_F(KeyPlanningTest, OnlyAKeyedTableIsCounted) {
   EXPECT_THAT(plugin_->Validate(*table_.definition, {}), IsOk());
   table_.definition = KeyedBy({});
   EXPECT_FALSE(plugin_->AppliesTo(*table_.definition));
-  EXPECT_FALSE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kNever);
   EXPECT_THAT(plugin_->Validate(*table_.definition, {}), FailsWith(Code::kInvalid, "primaryKeyColumns"));
   EXPECT_THAT(SetsToCount(/*by_name=*/true), IsEmpty());
 }
 
 TEST_F(KeyPlanningTest, AnUnknownCountIsDueAndIsPlannedOnce) {
-  EXPECT_TRUE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kWhenIdle);
   const Plan plan = Generate(*plugin_);
   ASSERT_EQ(plan.subtasks.size(), 1);
   EXPECT_EQ(plan.subtasks[0].reads_set, kFirstSet);
@@ -65,7 +65,7 @@ TEST_F(KeyPlanningTest, AnUnknownCountIsDueAndIsPlannedOnce) {
 
 TEST_F(KeyPlanningTest, AnEmptyTableNeedsNoCount) {
   table_.segments.clear();
-  EXPECT_FALSE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kNever);
   EXPECT_THAT(SetsToCount(/*by_name=*/true), IsEmpty());
   EXPECT_THAT(Generate(*plugin_).warnings, ElementsAre(HasSubstr("no segments")));
 }
@@ -80,7 +80,7 @@ TEST_F(KeyPlanningTest, AKnownCountIsAuditedAfterAChangeOrByName) {
   EXPECT_THAT(SetsToCount(), ElementsAre(kFirstSet));
   table_.keys.audit.reset();
   EXPECT_THAT(SetsToCount(), ElementsAre(kFirstSet));
-  EXPECT_FALSE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kNever);
 }
 
 TEST_F(KeyPlanningTest, StagedAndBackupSetsAreCountedButNotAudited) {
@@ -89,12 +89,12 @@ TEST_F(KeyPlanningTest, StagedAndBackupSetsAreCountedButNotAudited) {
   AddSet("empty", ReplacementState::kInProgress).segments.clear();
   AddSet("partial", ReplacementState::kInProgress).whole_table = false;
   AddSet("reverted", ReplacementState::kReverted);
-  EXPECT_FALSE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kNever);
   EXPECT_THAT(SetsToCount(/*by_name=*/true), ElementsAre(kFirstSet));
 
   AddSet("backup", ReplacementState::kCompleted);
   AddSet("future", ReplacementState::kInProgress);
-  EXPECT_TRUE(plugin_->IsDue(table_));
+  EXPECT_EQ(plugin_->Due(table_), Cadence::kWhenIdle);
   EXPECT_THAT(SetsToCount(), ElementsAre("backup", "future"));
 }
 

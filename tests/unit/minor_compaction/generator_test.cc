@@ -162,7 +162,7 @@ TEST(MinorCompaction, GoesByCreationTimeWhereRetentionDoesAndWarnsOfNoSegment) {
   for (int i = 0; i < 4; ++i, table.now += 12h) table.state.segments.at(table.Load()).time.reset();
   EXPECT_THAT(Groups(table), IsEmpty());
   EXPECT_THAT(table.PlanOf(Minor()).warnings, IsEmpty());
-  table.cluster[kCreationTimeFallbackKey] = "true";
+  table.cluster.emplace(kCreationTimeFallbackKey, "true");
   EXPECT_THAT(Groups(table), ElementsAre("s0-s2/3"));
 }
 

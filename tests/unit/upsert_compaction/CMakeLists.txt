@@ -1,2 +1,2 @@
-tamp_test(upsert_compaction tamp_upsert_compaction tamp_merge_rollup tamp_columnar)
+tamp_test(upsert_compaction tamp_upsert_compaction tamp_merge_rollup tamp_minor_compaction tamp_columnar)
 target_sources(upsert_compaction_test PRIVATE ../merge_executor/fixture.cc)

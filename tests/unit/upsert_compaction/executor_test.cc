@@ -1,5 +1,6 @@
 #include <random>
 
+#include "plugins/minor_compaction/plugin.h"
 #include "plugins/upsert_compaction/plugin.h"
 #include "tests/support/tables.h"
 #include "tests/unit/upsert_compaction/tables.h"
@@ -104,6 +105,18 @@ TEST_F(UpsertRewrite, CarriesOverTheMostMinorRewrites) {
   std::vector inputs{Load(2), Load(2), Load(2)};
   inputs[1].minor_rewrites = 3;
   EXPECT_EQ(Must(Merge(inputs)).added.at(0).minor_rewrites, 3);
+}
+
+TEST_F(UpsertRewrite, ByAMinorCompactionCountsAsOneMoreAndKeepsWinningDeletes) {
+  std::vector inputs{Load(2), Load(2)};
+  inputs[0].minor_rewrites = 3;
+  Supersede({1});
+  keys_.deletes.Add(2);
+  const Proposal proposal = Must(Run(*minor_compaction::MakePlugin(), inputs, {}));
+  EXPECT_EQ(table_.Read(proposal.added), RowsWithIds({0, 2, 3}));
+  EXPECT_THAT(Members(proposal.added.at(0).ids()), ElementsAre(0, 2, 3));
+  EXPECT_EQ(proposal.added.at(0).minor_rewrites, 4);
+  EXPECT_FALSE(proposal.changes_rows);
 }
 
 TEST_F(UpsertRewrite, JoinsAFileWithNoPartitionToTheFirstPartitionOfAStream) {
