@@ -111,14 +111,15 @@ std::string ToText(const std::string& table, const ReplaceOutcome& outcome) {
     return fmt::format("The rows of {} are unchanged.\n", Printable(table));
   if (outcome.state == ReplaceState::kUnknown) return fmt::format("{} was perhaps replaced.\n", Printable(table));
   return fmt::format(
-      "Replaced {0} of {1} with {2} from {3}.\nWhile the backup is kept, 'tamp table revert {1} {4}' undoes it.\n",
+      "Replaced {0} of {1} with {2} from {3}.\n'tamp table revert {1} {4}' undoes it while the backup is kept, "
+      "until the next merge or, in a table with a primary key, the next load.\n",
       Counted(outcome.old_segments, "segment"), Printable(table), Counted(TotalRows(outcome.files), "row"),
       Counted(std::ssize(outcome.files), "file"), Printable(outcome.entry_id));
 }
 
 Status Replace(const ApiClient& api, const Arguments& arguments, const std::vector<LocalFile>& files,
                const LoadOptions& options) {
-  const ReplaceOutcome outcome = ReplaceWithFiles(api, files, options, interrupted);
+  const ReplaceOutcome outcome = ReplaceWithFiles(api, files, options, arguments.Switch("allow-empty"), interrupted);
   Json report = ToJson(options.table, outcome.files);
   report["replaced"] =
       outcome.state == ReplaceState::kUnknown ? Json() : Json(outcome.state == ReplaceState::kReplaced);
@@ -168,6 +169,7 @@ void AddLoadCommand(std::vector<Command>& commands) {
       {.name = "format", .value_name = "NAME", .help = "parquet or csv. Without it, each file's format is detected"},
       {.name = "reader-options", .value_name = "JSON", .help = R"(How to read the files, such as '{"delimiter":";"}')"},
       {.name = "replace", .help = "Put the files in place of all the table's rows, in one step or not at all"},
+      {.name = "allow-empty", .help = "With --replace: go ahead even if the files hold no row"},
       {.name = "parallel",
        .value_name = "N",
        .help = "Files to load at once, which may then commit out of order. Always 1 for an upsert or dedup table",

@@ -17,7 +17,7 @@ class Replacer {
   Replacer(const ApiClient& api, LoadOptions options, const std::atomic<bool>& stop)
       : api_(api), options_(std::move(options)), stop_(stop), lineage_(api, options_.table, options_.patience) {}
 
-  ReplaceOutcome Run(const std::vector<LocalFile>& files) && {
+  ReplaceOutcome Run(const std::vector<LocalFile>& files, bool allow_empty) && {
     for (const LocalFile& file : files) {
       options_.segment_names.push_back(fmt::format("{}{}", name_prefix_, outcome_.files.size()));
       outcome_.files.push_back({.path = file.path});
@@ -28,6 +28,11 @@ class Replacer {
     }
     outcome_.files = LoadFiles(api_, files, options_, stop_);
     if (stop_ || std::ranges::count(outcome_.files, LoadState::kLoaded, &FileOutcome::state) < std::ssize(files)) {
+      Revert();
+    } else if (!allow_empty && outcome_.old_segments > 0 &&
+               std::ranges::count(outcome_.files, 0, &FileOutcome::rows) == std::ssize(files)) {
+      outcome_.errors.emplace_back(
+          "the files gave no row, so this would empty the table: pass --allow-empty if that is meant");
       Revert();
     } else {
       Switch();
@@ -128,8 +133,8 @@ class Replacer {
 }  // namespace
 
 ReplaceOutcome ReplaceWithFiles(const ApiClient& api, const std::vector<LocalFile>& files, LoadOptions options,
-                                const std::atomic<bool>& stop) {
-  return Replacer(api, std::move(options), stop).Run(files);
+                                bool allow_empty, const std::atomic<bool>& stop) {
+  return Replacer(api, std::move(options), stop).Run(files, allow_empty);
 }
 
 }  // namespace tamp::cli

@@ -25,6 +25,6 @@ struct ReplaceOutcome {
 
 // Stages the files in place of all the table's segments, and switches to them. After a failure or `stop` it reverts.
 ReplaceOutcome ReplaceWithFiles(const ApiClient& api, const std::vector<LocalFile>& files, LoadOptions options,
-                                const std::atomic<bool>& stop);
+                                bool allow_empty, const std::atomic<bool>& stop);
 
 }  // namespace tamp::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/model/replacement.h"
 #include "controller/replacement_plan.h"
 
 namespace tamp::controller {
@@ -55,10 +56,10 @@ Result<std::string> Replacements::Start(const TableState& table, std::vector<std
 
 Status Replacements::End(const TableState& table, const std::string& id, std::vector<std::string> kept) {
   TAMP_ASSIGN(const Replacement* entry, FindEntry(table, id));
-  if (kept.empty()) kept = entry->to;
+  if (kept.empty()) kept = SegmentsTo(*entry);
   if (entry->state == kReverted) return Conflict("lineage entry {} was reverted", id);
   if (entry->state == kCompleted) {
-    if (std::set(kept.begin(), kept.end()) == std::set(entry->to.begin(), entry->to.end())) return {};
+    if (std::set(kept.begin(), kept.end()) == entry->uploaded) return {};
     return Conflict("lineage entry {} was completed with other segmentsTo", id);
   }
   for (const NamedUpload* upload : UnfinishedUploads(table)) {

@@ -91,6 +91,13 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
 std::vector<std::string> Scheduler::WarningsFor(DefinitionPtr definition) const {
   const TableState empty{.definition = std::move(definition)};
   std::vector<std::string> warnings;
+  for (const PartitionColumn& partition : empty.config().partition_columns) {
+    if (!empty.config().indexes_keys() || empty.definition->IsKey(partition.column)) continue;
+    warnings.push_back(
+        fmt::format("the partition column {} is not part of the primary key: a row that changes it or leaves it out "
+                    "shows its key twice",
+                    Quoted(partition.column)));
+  }
   for (const std::string& type : TypesOf(empty)) {
     const Result<Plan> plan = PlanFor(empty, type, term_.config);
     if (!plan.ok()) continue;

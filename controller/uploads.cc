@@ -82,6 +82,13 @@ bool Uploads::JoinEarlierLoad(const TableState& table, const StagedUpload& uploa
   if (key.empty()) return false;
   const Status other_file = Conflict("the Idempotency-Key {} was used for a different file or segment", Quoted(key));
   if (const LoadReceipt* receipt = table.FindReceipt(key)) {
+    // The earlier upload may have gone with a reverted entry.
+    const Status target =
+        upload.named ? CheckLoadTarget(table, upload.named->replacement, upload.named->name) : Status();
+    if (!target.ok() && upload.named && SegmentsNamed(table.segments, upload.named->name).empty()) {
+      Answer(std::move(reply), target);
+      return true;
+    }
     const LoadResult earlier{receipt->segments, receipt->rows};
     const bool same =
         receipt->source_checksum == upload.checksum && !(upload.named && MadeElsewhere(table, *receipt, *upload.named));
@@ -117,7 +124,7 @@ Result<LoadResult> Uploads::ResultOf(const Subtask& subtask, const Outcome& outc
   if (outcome.committed == nullptr) return outcome.error;
   const TableState& table = *tables_.FindByRoot(subtask.table_root);
   const std::optional<RetentionPolicy> retention = RetentionPolicyOf(table.config(), term_.config);
-  LoadResult result{.warnings = outcome.proposal->warnings};
+  LoadResult result{.warnings = outcome.proposal->warnings, .rows_left_out = outcome.proposal->rows.dropped};
   bool expired = false;
   for (const Segment& segment : outcome.committed->added) {
     result.segments.push_back(segment.name);

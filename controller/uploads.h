@@ -30,6 +30,7 @@ struct LoadResult {
   std::vector<std::string> segments;
   int64_t rows = 0;
   std::vector<std::string> warnings;
+  int64_t rows_left_out = 0;
 };
 
 // Has minions load uploaded files. Each is a subtask, so it outlives a leader; it is forgotten as soon as it ends.

@@ -183,7 +183,10 @@ std::optional<double> Rules::ValueOf(std::string_view cells) const {
 
 std::optional<double> Rules::ExpiryLimit(std::optional<double> largest_value) const {
   if (deleted_keys_ttl_ <= 0 || !largest_value) return std::nullopt;
-  return *largest_value - deleted_keys_ttl_;
+  // Past 2^53 the values have been rounded, which must not make a delete expire early.
+  constexpr double kExactUntil = 0x1p53;
+  const double slack = std::abs(*largest_value) > kExactUntil ? std::abs(*largest_value) * 0x1p-51 : 0;
+  return *largest_value - deleted_keys_ttl_ - slack;
 }
 
 Result<BatchPtr> Rules::WinnersBatch(std::span<const std::string_view> rows) const {

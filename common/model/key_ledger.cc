@@ -78,6 +78,8 @@ void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& co
       partition.epoch = keys.changed_at = version;
     }
     for (RowIds* ids : {&partition.stored, &partition.superseded, &partition.deletes}) *ids -= gone;
+    // Deleting the segment is the remedy for a value far in the future, which would expire every later delete at once.
+    if (commit.operation == Operation::kDelete) partition.largest_value.reset();
     if (is_load) RecordLoad(partition, movement, change, commit.attempt_id);
     partition.count += change.created - change.deleted;
     // Only a recount that found drift can lead here.
@@ -97,8 +99,17 @@ void TakeRecount(KeyState& keys, const Recount& recount) {
   keys.audit = recount.audit;
 }
 
-std::vector<std::string> ComparisonColumns(const TableDefinition& table) {
-  return table.config.upsert ? table.config.upsert->comparison_columns : std::vector<std::string>();
+std::vector<std::pair<std::string, DataType>> ComparisonColumns(const TableDefinition& table) {
+  std::vector<std::pair<std::string, DataType>> columns;
+  for (const std::string& name : table.config.upsert.value_or(UpsertConfig()).comparison_columns) {
+    columns.emplace_back(name, table.schema.Find(name)->type);
+  }
+  return columns;
+}
+
+// A partial upsert's index holds whole rows.
+std::string MergedSchema(const TableDefinition& table) {
+  return table.config.upsert && table.config.upsert->partial ? table.schema.document : "";
 }
 
 }  // namespace
@@ -109,7 +120,8 @@ Status CheckKeysKept(const TableState& state, const TableDefinition& next) {
       state.replacements, [](const auto& entry) { return entry.second.state != ReplacementState::kReverted; });
   if (state.definition->KeyScheme() == next.KeyScheme() || (state.segments.empty() && !has_other_sets)) return {};
   return Invalid(
-      "upsert or dedup cannot be turned on or off, and their primary key, its types and their partitioning cannot "
+      "upsert or dedup cannot be turned on or off, and their primary key, its types and maxLength, and their "
+      "partitioning cannot "
       "change, while {} has rows{}: a key could then show twice. Load the rows into a new table instead",
       state.name(), has_other_sets ? " or a staged or backup set" : "");
 }
@@ -155,11 +167,16 @@ void RedefineKeys(TableState& state, const Commit& commit) {
   const TableDefinition& next = *commit.definition;
   const bool same_keys = state.definition && state.definition->KeyScheme() == next.KeyScheme();
   const bool same_order = state.definition && ComparisonColumns(*state.definition) == ComparisonColumns(next);
+  const bool same_entries = same_order && MergedSchema(*state.definition) == MergedSchema(next);
   const auto redefine = [&](const SegmentMap& segments, KeyState& keys) {
     if (!same_keys) keys = {.set = keys.set, .counted = segments.empty(), .loaded_at = keys.loaded_at};
     keys.epoch = keys.changed_at = state.version + 1;
-    if (same_order) return;
-    for (auto& [id, partition] : keys.partitions) partition.largest_value.reset();
+    for (auto& [id, partition] : keys.partitions) {
+      if (!same_order) partition.largest_value.reset();
+      // No index can stand at this mark. Otherwise one would pass for current if the change were undone after a
+      // compaction had rewritten the rows.
+      if (!same_entries && !partition.loads.empty()) partition.loads = {{commit.id, partition.next_row_id()}};
+    }
   };
   redefine(state.segments, state.keys);
   for (auto& [id, replacement] : state.replacements) redefine(replacement.segments, replacement.keys);

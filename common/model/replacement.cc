@@ -112,7 +112,7 @@ Status CheckRevert(const TableState& state, const Commit& commit) {
         return Conflict("segment {} has since been merged, replaced or removed", name);
     }
     size_t segments = 0;
-    for (const std::string& name : replacement->to) segments += SegmentsNamed(state.segments, name).size();
+    for (const std::string& name : replacement->uploaded) segments += SegmentsNamed(state.segments, name).size();
     if (segments > replacement->made.size()) return Conflict("a later upload has added to the entry's segments");
     return CheckFree(state, replacement->made);
   }
@@ -175,7 +175,7 @@ std::vector<Segment> Switch(TableState& state, Replacement& replacement, const C
       replacement.keys.changed_at = state.version + 1;
     }
   }
-  replacement.to = commit.replace_to;
+  replacement.uploaded = {commit.replace_to.begin(), commit.replace_to.end()};
   Trade(state, replacement, replacement.from);
   return left_out;
 }
@@ -213,6 +213,13 @@ std::string ReplacementOf(const TableState& state, std::string_view segment) {
   return FindStaged(state, [&](const Replacement& replacement) { return Among(replacement.from, segment); });
 }
 
+std::vector<std::string> SegmentsTo(const Replacement& replacement) {
+  std::vector<std::string> names = replacement.to;
+  if (replacement.state == kCompleted)
+    std::erase_if(names, [&](const std::string& name) { return !replacement.uploaded.contains(name); });
+  return names;
+}
+
 Status CheckLoadTarget(const TableState& state, const std::string& set, const std::string& upload_name) {
   if (!set.empty()) {
     if (ReplacementAwaiting(state, upload_name) == set) return {};
@@ -224,8 +231,9 @@ Status CheckLoadTarget(const TableState& state, const std::string& set, const st
   if (upload_name.empty()) return {};
   for (const auto& [id, replacement] : state.replacements) {
     // An upload that comes too late for its replacement would otherwise join the rows that it was to replace.
-    const bool meant_for_it = replacement.state != kCompleted && Among(replacement.to, upload_name) &&
-                              SegmentsNamed(state.segments, upload_name).empty();
+    const bool switched_in = replacement.state == kCompleted && replacement.uploaded.contains(upload_name);
+    const bool meant_for_it =
+        !switched_in && Among(replacement.to, upload_name) && SegmentsNamed(state.segments, upload_name).empty();
     if (meant_for_it || !SegmentsNamed(replacement.segments, upload_name).empty()) {
       return Conflict("the name {} belongs to lineage entry {}{}", Quoted(upload_name), id,
                       replacement.state == kReverted ? ", which was reverted" : "");

@@ -19,6 +19,9 @@ std::vector<std::string> SegmentsNamed(const SegmentMap& set, std::string_view n
 std::string ReplacementAwaiting(const TableState& state, std::string_view upload_name);
 std::string ReplacementOf(const TableState& state, std::string_view segment);
 
+// The names that it awaits or, once completed, those that were switched in.
+std::vector<std::string> SegmentsTo(const Replacement& replacement);
+
 // Whether a load into this set, under this name if it has one, may go ahead.
 Status CheckLoadTarget(const TableState& state, const std::string& set, const std::string& upload_name);
 

@@ -42,9 +42,18 @@ std::string TableDefinition::KeyScheme() const {
     const std::optional<std::string> fill = FillValue(field);
     parts.push_back(fmt::format("{}:{}:{}:{}:{}", PercentEncode(column), DataTypeName(field.type), field.multi_value,
                                 field.scale, fill ? "=" + PercentEncode(*fill) : ""));
+    const bool alters =
+        field.length_strategy == LengthStrategy::kTrim || field.length_strategy == LengthStrategy::kSubstituteDefault;
+    if (field.max_length && alters)
+      parts.push_back(fmt::format("{}:{}", *field.max_length, static_cast<int>(field.length_strategy)));
   };
   for (const std::string& column : schema.primary_key) describe(column);
-  for (const PartitionColumn& partition : config.partition_columns) describe(partition.column);
+  for (const PartitionColumn& partition : config.partition_columns) {
+    describe(partition.column);
+    // A null is placed as this value is, whether or not it is filled with it.
+    if (const auto& placed_as = schema.Find(partition.column)->default_null_value)
+      parts.push_back("=" + PercentEncode(*placed_as));
+  }
   return Join(parts, "|");
 }
 

@@ -88,8 +88,9 @@ Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload
 }
 
 http::Response LoadReply(const std::string& table_name, const LoadResult& result, std::string success) {
-  Json reply = StatusReply(result.segments.empty() ? "The file has no rows to ingest into table: " + table_name
-                                                   : std::move(success));
+  const std::string nothing = result.rows_left_out > 0 ? "All the file's rows were left out of table: "
+                                                       : "The file has no rows to ingest into table: ";
+  Json reply = StatusReply(result.segments.empty() ? nothing + table_name : std::move(success));
   reply["segments"] = result.segments;
   reply["rows"] = result.rows;
   reply["warnings"] = result.warnings;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/base/json.h"
+#include "common/model/replacement.h"
 #include "controller/leader.h"
 #include "controller/replacement_plan.h"
 #include "controller/rest/api.h"
@@ -84,7 +85,7 @@ Result<Json> Lineage(Leader& leader, const Request& request, const Json& /*body*
   for (const auto& [id, entry] : table->replacements) {
     Json& view = entries[id];
     view["segmentsFrom"] = entry.from;
-    view["segmentsTo"] = entry.to;
+    view["segmentsTo"] = SegmentsTo(entry);
     view["state"] = StateName(entry.state);
     view["timestamp"] = EpochMs(entry.time);
     view["uploaded"] = entry.uploaded.size();

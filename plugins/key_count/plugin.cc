@@ -33,7 +33,6 @@ bool IsBeingCounted(const PlanInput& input, const SetView& set) {
 
 // Why the current set gets no subtask, if it gets none.
 std::optional<std::string> ReasonToPass(const PlanInput& input, const SetView& set) {
-  if (set.segments.empty()) return "the table has no segments, so it has no keys";
   if (IsBeingCounted(input, set)) return "the table's keys are being counted already";
   const std::optional<KeyAudit>& audit = set.keys.audit;
   if (!set.keys.counted || input.by_name || !audit || set.keys.changed_at > audit->version) return std::nullopt;
@@ -98,7 +97,7 @@ class KeyCountPlugin final : public TaskPlugin {
     const std::vector<SetView> sets = SetsOf(input.table);
     if (std::optional<std::string> reason = ReasonToPass(input, sets.front())) {
       plan.warnings.push_back(std::move(*reason));
-    } else {
+    } else if (!sets.front().segments.empty()) {
       plan.subtasks.push_back({.reads_set = sets.front().keys.set});
     }
     for (const SetView& set : std::span(sets).subspan(1)) {

@@ -87,7 +87,9 @@ std::map<int32_t, std::vector<const Segment*>> ByPartition(const SegmentMap& seg
 }
 
 bool Fits(const Candidate& candidate, const Group& group, const MergeConfig& config) {
-  return group.valid + candidate.valid <= config.rewrite.max_rows_per_segment &&
+  // Rows that have no time would otherwise expire with their neighbours.
+  return candidate.segment->time.has_value() == group.segments.back()->time.has_value() &&
+         group.valid + candidate.valid <= config.rewrite.max_rows_per_segment &&
          std::ssize(group.segments) < config.max_segments &&
          group.valid + group.invalid + candidate.segment->rows < config.rows_limit &&
          group.bytes + Group::ValidBytes(candidate) < static_cast<double>(config.bytes_limit);

@@ -270,3 +270,41 @@ def test_the_index_outlives_a_killed_minion_and_is_rebuilt_after_a_wipe(own_clus
     shutil.rmtree(work_dir)
     assert load_and_measure() == load_and_measure() == (1, 100)
     assert table.live(tmp_path, "clicks") == [(5,)] * 100
+
+
+def test_a_column_that_was_dropped_and_compacted_away_does_not_come_back_from_the_index(keyed_table, tmp_path):
+    table = keyed_table(
+        upsertConfig={"mode": "PARTIAL"},
+        tableIndexConfig={"nullHandlingEnabled": True},
+        task={"taskTypeConfigsMap": {"UpsertCompactMergeTask": {"bufferTimePeriod": "0d"}}},
+    )
+    for page in "ab":
+        table.upload("rows.csv", f"page,country,ts\n{page},secret,{START}\n".encode()).json()
+    without = [field for field in table.schema["dimensionFieldSpecs"] if field["name"] != "country"]
+    table.api.post("/schemas", table.schema | {"dimensionFieldSpecs": without}, force="true")
+    task = table.api.post("/tasks/schedule", tableName=table.name)["UpsertCompactMergeTask"]
+    assert table.api.wait_for_task(task) == "COMPLETED"
+    table.api.post("/schemas", table.schema)
+    table.upload("rows.csv", f"page,ts\na,{START + 1}\n".encode()).json()
+    assert table.live(tmp_path, "page", "country") == [("a", None), ("b", None)]
+
+
+def test_a_keys_max_length_cannot_change_over_rows(keyed_table):
+    table = keyed_table(upsertConfig={})
+    table.upload("rows.csv", f"page,ts\norder1,{START}\n".encode()).json()
+    fields = [field | {"maxLength": 4} for field in table.schema["dimensionFieldSpecs"] if field["name"] == "page"]
+    fields += [field for field in table.schema["dimensionFieldSpecs"] if field["name"] != "page"]
+    reply = table.api.request("POST", "/schemas", table.schema | {"dimensionFieldSpecs": fields})
+    assert reply.status == 400
+    assert "maxLength" in reply.text
+
+
+def test_rows_from_before_the_time_column_are_not_merged_into_a_segment_that_will_expire(new_table):
+    upsert = {"comparisonColumns": ["clicks"]}
+    task = {"taskTypeConfigsMap": {"UpsertCompactMergeTask": {"bufferTimePeriod": "0d"}}}
+    table = new_table(schema={"primaryKeyColumns": ["page"]}, upsertConfig=upsert, task=task, segmentsConfig={})
+    table.load([event(START, "old", 1)])
+    table.config["segmentsConfig"] = {"timeColumnName": "ts"}
+    table.save_config().json()
+    table.load([event(START, "new", 1)])
+    assert table.api.get(f"/tables/{table.name}/plan")["subtasks"] == []

@@ -263,3 +263,19 @@ def test_leader_and_standby_count_the_keys_of_each_version(own_cluster):
         expect(table, current=6, backup=9)
         versions.revert(entry).assert_empty()
         expect(table, current=9)
+
+
+def test_an_upload_that_its_entry_no_longer_wants_is_refused(new_table):
+    versions = Versions(new_table())
+    rows = keyed_rows(range(3), 1)
+    reverted = versions.start([], ["first"])
+    versions.upload("first", rows, {"Idempotency-Key": "once"}).json()
+    versions.revert(reverted, forceRevert="true").assert_empty()
+    versions.upload("first", rows, {"Idempotency-Key": "once"}).assert_error(409, "reverted")
+
+    ended = versions.start([], ["kept", "left_out"])
+    versions.upload("kept", rows).json()
+    versions.end(ended, {"segmentsTo": ["kept"]}).assert_empty()
+    versions.upload("left_out", rows).assert_error(409, ended)
+    assert versions.entries()[ended]["segmentsTo"] == ["kept"]
+    versions.assert_shows(rows)

@@ -212,3 +212,13 @@ def test_keys_are_shown_and_recounted(new_table, cli):
     keyless = new_table()
     assert "not tracked" in cli.text("keys", keyless.name)
     cli.fails("keys", keyless.name, "--recount", naming=["primaryKeyColumns"])
+
+
+def test_files_with_no_row_empty_a_table_only_if_that_is_allowed(new_table, cli, tmp_path):
+    table = new_table()
+    table.load(OLD)
+    (tmp_path / "header.csv").write_text("page,ts\n")
+    cli.fails("load", "--replace", table.name, tmp_path / "header.csv", naming=["--allow-empty"])
+    Versions(table).assert_shows(OLD)
+    cli.text("load", "--replace", "--allow-empty", table.name, tmp_path / "header.csv")
+    assert table.files() == []

@@ -1,5 +1,6 @@
 #include "common/model/key_ledger.h"
 
+#include "common/base/json.h"
 #include "common/catalog/records.h"
 #include "tests/support/results.h"
 #include "tests/support/tables.h"
@@ -109,6 +110,17 @@ TEST_F(KeyLedgerTest, ATableWithNoIndexHasAWholeCountOrNone) {
   EXPECT_EQ(count(), kUntracked);
   Must(Apply(table, Delete("c")));
   EXPECT_EQ(count(), 0);
+}
+
+TEST_F(KeyLedgerTest, StateFromBeforeCountingIsUntracked) {
+  Define("{}");
+  Must(Apply(table, Load("a", 4)));
+  Must(Apply(table, {.recount = Recount{.counts = {{0, 4}}}}));
+  Json record = Must(ParseJson(Encode(table)));
+  record["formatVersion"] = 1;
+  record["value"].erase("keys");
+  table = Must(Decode<TableState>(DumpJson(record)));
+  EXPECT_EQ(count(), kUntracked);
 }
 
 TEST_F(KeyLedgerTest, UpsertCannotBeSwitchedOnOrOffOverRows) {

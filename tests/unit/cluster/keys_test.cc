@@ -64,6 +64,14 @@ TEST_F(OrdersTest, LoadThatBeganBeforeTheTableBecameAnUpsertOneRunsAgain) {
   EXPECT_THAT(leader().admin.UpdateTable(OrdersTable(kPlain), true), FailsWith(Code::kInvalid, "has rows"));
 }
 
+TEST_F(OrdersTest, DeletingARowFromTheFarFutureMakesDeletesLastAgain) {
+  Create(R"({"upsertConfig": {"deletedKeysTTL": 1000}})");
+  Must(leader().admin.DeleteSegments(orders(), Put({{3, 9'999'999'999}}), {}));
+  Put({{.id = 0, .version = 200, .gone = true}});
+  Put({{0, 150}});
+  EXPECT_THAT(Visible(), testing::IsEmpty());
+}
+
 TEST_F(OrdersTest, LoadsRunOneAtATimeInOrderOnTheWarmMinion) {
   Create();
   StartMinion();

@@ -75,6 +75,8 @@ class Model {
     }
   }
 
+  void ForgetLargestVersion(int64_t partition) { largest_.erase(partition); }
+
   void ForgetDeletesNotAmong(const std::set<int64_t>& serials) {
     std::erase_if(winners_,
                   [&](const auto& entry) { return entry.second.gone && !serials.contains(entry.second.serial); });
@@ -90,13 +92,13 @@ class Model {
 
  private:
   void Take(Order row) {
-    int64_t& largest = largest_[row.id % kOrderPartitions];
     const auto held = winners_.find(row.id);
-    if (held != winners_.end()) {
-      if (settings_.dedup || row.version < held->second.version) return;
-      if (settings_.partial && !row.gone && !held->second.gone) row.amount += held->second.amount;
-    }
-    largest = std::max(largest, row.version.value_or(0));
+    const bool loses = held != winners_.end() && (settings_.dedup || row.version < held->second.version);
+    int64_t& largest = largest_[row.id % kOrderPartitions];
+    if (!loses || !settings_.drop_late) largest = std::max(largest, row.version.value_or(0));
+    if (loses) return;
+    if (held != winners_.end() && settings_.partial && !row.gone && !held->second.gone)
+      row.amount += held->second.amount;
     winners_[row.id] = row;
   }
 
@@ -178,6 +180,7 @@ class UpsertModelTest : public OrdersTest, public testing::WithParamInterface<in
     if (orders().segments.empty()) return;
     const Segment victim = std::next(orders().segments.begin(), Below(std::ssize(orders().segments)))->second;
     model_.Lose(RowsIn(orders(), victim));
+    model_.ForgetLargestVersion(victim.partition.value_or(0));
     Must(leader().admin.DeleteSegments(orders(), {victim.name}, Millis(0)));
   }
 

@@ -67,7 +67,7 @@ TEST_F(KeyPlanningTest, AnEmptyTableNeedsNoCount) {
   table_.segments.clear();
   EXPECT_FALSE(plugin_->IsDue(table_));
   EXPECT_THAT(SetsToCount(/*by_name=*/true), IsEmpty());
-  EXPECT_THAT(Generate(*plugin_).warnings, ElementsAre(HasSubstr("no segments")));
+  EXPECT_THAT(Generate(*plugin_).warnings, testing::IsEmpty());
 }
 
 TEST_F(KeyPlanningTest, AKnownCountIsAuditedAfterAChangeOrByName) {
