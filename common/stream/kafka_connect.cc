@@ -34,6 +34,14 @@ bool SpeaksOtherProtocol(const Lease& failed, const Deadline& deadline) {
   return trouble.ok() && trouble->value_or(Trouble{Failure::kRefused}).worst >= Failure::kWantsSasl;
 }
 
+Status Refusal(const std::string& cause) {
+  // Before 2.6.1, librdkafka sends its SCRAM nonce twice, which Kafka 4 takes for a wrong password.
+  const bool may_be_nonce =
+      rd_kafka_version() < 0x02060100 && cause.find("credentials with SASL mechanism SCRAM") != std::string::npos;
+  return Invalid("no connection is accepted: {}{}", cause,
+                 may_be_nonce ? " (with Kafka 4, SCRAM also needs librdkafka 2.6.1 or later)" : "");
+}
+
 }  // namespace
 
 Status Connect(Lease& lease, const std::string& topic, const Deadline& deadline) {
@@ -43,7 +51,7 @@ Status Connect(Lease& lease, const std::string& topic, const Deadline& deadline)
     TAMP_ASSIGN(trouble, TryNewClient(lease, topic, deadline));
   }
   if (!trouble) return {};
-  if (trouble->worst >= Failure::kWantsSasl) return Invalid("no connection is accepted: {}", trouble->text);
+  if (trouble->worst >= Failure::kWantsSasl) return Refusal(trouble->text);
   if (trouble->worst == Failure::kHungUp && SpeaksOtherProtocol(lease, deadline)) {
     return Invalid("security.protocol does not match the broker's listener: {}", trouble->text);
   }

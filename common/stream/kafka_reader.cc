@@ -163,7 +163,7 @@ StringMap WithBuffer(StringMap settings, int64_t buffer_bytes) {
   settings["queued.min.messages"] = std::to_string(half / kRecordOverheadBytes);
   // A broker sends the first batch whole, however large it is.
   if (!settings.contains("fetch.message.max.bytes")) {
-    settings.try_emplace("max.partition.fetch.bytes", std::to_string(std::min<int64_t>(half / 8, 1 << 20)));
+    settings.try_emplace("max.partition.fetch.bytes", std::to_string(std::min<int64_t>(half / 4, 4 << 20)));
   }
   return settings;
 }

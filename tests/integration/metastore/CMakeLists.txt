@@ -1,5 +1,5 @@
 # One program for ctest, so that ZooKeeper starts once.
-add_executable(metastore_test contract_test.cc zookeeper_server.cc)
+add_executable(metastore_test contract_test.cc)
 target_link_libraries(metastore_test PRIVATE tamp_metastore tamp_test_support GTest::gmock_main)
 target_compile_options(metastore_test PRIVATE -O0)
 set_target_properties(metastore_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

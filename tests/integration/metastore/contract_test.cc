@@ -3,8 +3,8 @@
 #include "common/base/ids.h"
 #include "common/metastore/embedded.h"
 #include "common/metastore/zookeeper.h"
-#include "tests/integration/metastore/zookeeper_server.h"
 #include "tests/support/results.h"
+#include "tests/support/service.h"
 
 namespace tamp::test {
 namespace {
@@ -27,7 +27,7 @@ class MetastoreTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (GetParam() == "ZooKeeper") {
-      static const ZooKeeperServer server;
+      static const Service server("zookeeper");
       const std::string root = "/contract/" + IdSource::FromEntropy().ShortId();
       connector_ = Must(ZooKeeperConnector(server.address() + root, std::chrono::seconds(20)));
     } else {

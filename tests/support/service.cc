@@ -1,4 +1,4 @@
-#include "tests/integration/metastore/zookeeper_server.h"
+#include "tests/support/service.h"
 
 #include <netinet/in.h>
 #include <sys/prctl.h>
@@ -23,22 +23,26 @@ int FreePort() {
   return ntohs(address.sin_port);
 }
 
-pid_t Start(const std::string& port, const std::string& folder) {
+pid_t Start(const std::string& name, const std::string& variable, const std::string& port, const std::string& folder) {
   const std::string script = SourceDir() / "scripts" / "service";
   const pid_t pid = fork();
   TAMP_CHECK(pid >= 0);
   if (pid > 0) return pid;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  execl(script.c_str(), script.c_str(), "zookeeper", port.c_str(), folder.c_str(), nullptr);
+  execlp("env", "env", variable.empty() ? "--" : variable.c_str(), script.c_str(), name.c_str(), port.c_str(),
+         folder.c_str(), nullptr);
   _exit(127);
 }
 
 }  // namespace
 
-ZooKeeperServer::ZooKeeperServer() : port_(std::to_string(FreePort())), pid_(Start(port_, data_.path())) {}
+Service::Service(const std::string& name, const std::string& variable)
+    : port_(std::to_string(FreePort())), pid_(Start(name, variable, port_, data_.path())) {}
 
-ZooKeeperServer::~ZooKeeperServer() {
-  kill(pid_, SIGKILL);
+void Service::Signal(int number) const { kill(pid_, number); }
+
+Service::~Service() {
+  Signal(SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
 

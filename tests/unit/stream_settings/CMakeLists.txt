@@ -1,0 +1,1 @@
+tamp_test(stream_settings tamp_stream)
