@@ -55,7 +55,9 @@ void Client::OnError(rd_kafka_t* /*handle*/, int error, const char* text, void* 
     client.trouble_.all_down = true;
     return;
   }
-  const Failure failure = ClassifyFailure(static_cast<rd_kafka_resp_err_t>(error), text);
+  const auto code = static_cast<rd_kafka_resp_err_t>(error);
+  if (TopicError(code, "").code() == Code::kNotFound) client.lost_partition_ = true;
+  const Failure failure = ClassifyFailure(code, text);
   if (failure <= client.trouble_.worst) return;
   client.trouble_.worst = failure;
   // Its "(after 3ms in state UP)" would make each report of one fault look new.

@@ -79,6 +79,8 @@ class Client {
   // Since the client was made, or since ForgetTrouble.
   const Trouble& CheckTrouble();
   void ForgetTrouble() { trouble_ = {}; }
+  // Whether a partition went while it was being read. It is told in order with that partition's records.
+  bool lost_partition() const { return lost_partition_; }
 
   // A text of librdkafka's, fit for a message.
   std::string Scrub(std::string text) const;
@@ -94,6 +96,7 @@ class Client {
 
   std::vector<std::string> secrets_;
   Trouble trouble_;
+  bool lost_partition_ = false;
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;
   std::map<std::string, KnownTopic> topics_;
 };

@@ -50,6 +50,11 @@ class KafkaReader final : public Reader {
     int wait_ms = Deadline(wait).left_ms();
     for (int64_t count = 0; count < kMaxRecordsPerPoll; ++count, wait_ms = 0) {
       const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(rd_kafka_consume_queue(queue_.get(), wait_ms));
+      // What follows could come from a new topic of the same name.
+      if (lease_->lost_partition()) {
+        failure_ = TopicError(RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION, topic_name_);
+        break;
+      }
       if (!message) {
         OnEmptyQueue(/*waited=*/count == 0);
         break;

@@ -1,4 +1,4 @@
-<!-- The jars of the broker that scripts/service runs. -->
+<!-- The jars of the broker that scripts/service runs. Kafka 4 refuses the SCRAM login of Debian 12's librdkafka. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>tamp</groupId>
@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.1.2</version>
+      <version>3.9.2</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -25,7 +25,7 @@ constexpr Millis kShort{500};
 constexpr Millis kTick{20};
 
 void WaitUntil(const std::function<bool()>& condition) {
-  for (const Deadline deadline(2 * kLong); !condition(); std::this_thread::sleep_for(kTick)) {
+  for (const Deadline deadline(kLong); !condition(); std::this_thread::sleep_for(kTick)) {
     if (deadline.passed()) throw std::runtime_error("waited in vain");
   }
 }
