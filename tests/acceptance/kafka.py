@@ -17,7 +17,7 @@ import logging
 import socket
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
@@ -169,17 +169,19 @@ class Kafka(Process):
                 self.producer = self.new_producer()
             producer = self.producer
         errors = []
-        partitions = len(producer.list_topics(topic, timeout=TIMEOUT).topics[topic].partitions)
+        partitions = cache(lambda: len(producer.list_topics(topic, timeout=TIMEOUT).topics[topic].partitions))
         for number, given in enumerate(messages):
             message = given if isinstance(given, Message) else Message(given)
-            choices = (message.partition, partition, number % partitions if message.key is None else -1)
+            chosen = partition if message.partition is None else message.partition
+            if chosen is None:
+                chosen = number % partitions() if message.key is None else -1
             if number % 50_000 == 49_999:
                 producer.flush(TIMEOUT)
             producer.produce(
                 topic,
                 encode(message.value),
                 encode(message.key),
-                partition=next(choice for choice in choices if choice is not None),
+                partition=chosen,
                 timestamp=message.timestamp,
                 headers=message.headers or [],
                 on_delivery=lambda error, _: error and errors.append(error),
