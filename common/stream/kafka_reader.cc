@@ -50,6 +50,11 @@ class KafkaReader final : public Reader {
     int wait_ms = Deadline(wait).left_ms();
     for (int64_t count = 0; count < kMaxRecordsPerPoll; ++count, wait_ms = 0) {
       const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(rd_kafka_consume_queue(queue_.get(), wait_ms));
+      // What follows could come from a new topic of the same name.
+      if (lease_->lost_partition()) {
+        failure_ = TopicError(RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION, topic_name_);
+        break;
+      }
       if (!message) {
         OnEmptyQueue(/*waited=*/count == 0);
         break;
@@ -163,7 +168,7 @@ StringMap WithBuffer(StringMap settings, int64_t buffer_bytes) {
   settings["queued.min.messages"] = std::to_string(half / kRecordOverheadBytes);
   // A broker sends the first batch whole, however large it is.
   if (!settings.contains("fetch.message.max.bytes")) {
-    settings.try_emplace("max.partition.fetch.bytes", std::to_string(std::min<int64_t>(half / 8, 1 << 20)));
+    settings.try_emplace("max.partition.fetch.bytes", std::to_string(std::min<int64_t>(half / 4, 4 << 20)));
   }
   return settings;
 }
