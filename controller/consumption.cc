@@ -66,7 +66,10 @@ Result<std::string> Consumption::ForceCommit(const TableState& table, const std:
     for (const auto& [id, partition] : topic.partitions) {
       if (!partitions.empty() && !partitions.contains(id)) continue;
       unknown.erase(id);
-      if (partition.offsets) job.ends[{name, id}] = partition.offsets->end;
+      if (!partition.offsets || (partition.pause && !partition.pause->resuming)) {
+        return Unavailable("the end of partition {} of {} is not known during its outage", id, name);
+      }
+      job.ends[{name, id}] = partition.offsets->end;
     }
   }
   if (!unknown.empty()) return Invalid("partitions: table {} reads no partition {}", table.name(), *unknown.begin());

@@ -40,7 +40,7 @@ Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const
 
 }  // namespace
 
-Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const HealthGate& gate, Streams& streams,
+Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate, Streams& streams,
                        const std::vector<std::string>& inboxes)
     : term_(term),
       tables_(tables),
@@ -117,6 +117,7 @@ void Dispatcher::OnReport(const ReceivedReport& received) {
   const Subtask& subtask = *running->second;
   const Report& report = received.report;
   if (report.proposal) return Commit(subtask, *report.proposal, std::move(together));
+  if (!report.bad_input) gate_.SuspectDeepStore();
   const Status error(report.bad_input ? Code::kInvalid : Code::kInternal, report.error);
   FailAttempt(subtask, error, SubtaskState::kFailed, std::move(together));
 }

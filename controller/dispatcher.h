@@ -13,7 +13,7 @@ namespace tamp::controller {
 // Hands waiting subtasks to minions with free slots, and acts on how their attempts end.
 class Dispatcher {
  public:
-  Dispatcher(Term& term, Tables& tables, TaskQueue& queue, const HealthGate& gate, Streams& streams,
+  Dispatcher(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate, Streams& streams,
              const std::vector<std::string>& inboxes);
 
   // The live minions, by session.
@@ -56,7 +56,7 @@ class Dispatcher {
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
-  const HealthGate& gate_;
+  HealthGate& gate_;
   Streams& streams_;
   Scope scope_;
   std::map<std::string, MinionRecord> minions_;

@@ -92,6 +92,16 @@ void HealthGate::CheckMetastore() {
       std::chrono::seconds(2));
 }
 
+void HealthGate::SuspectDeepStore() {
+  if (!enabled() || std::exchange(trying_deep_store_, true)) return;
+  scope_.Await([deep = term_.stores.deep,
+                file = layout::ProbeFile(term_.journal.epoch())] { return ProbeDeepStore(*deep, file); },
+               [this, began = term_.Now()](const Status& status) {
+                 trying_deep_store_ = false;
+                 if (!status.ok()) Report(deep_store_, status.message(), began);
+               });
+}
+
 const Needs* HealthGate::NeedsOf(std::string_view table_root) const {
   const auto found = needs_.find(table_root);
   return found == needs_.end() ? nullptr : &found->second;

@@ -38,6 +38,9 @@ class HealthGate {
   // For an outage alone. `seen` is when the call that failed began.
   void Report(const health::Target& target, const std::string& reason, Instant seen);
 
+  // Something has failed that may have been the deep store's fault. The leader tries the store, and reports if it is.
+  void SuspectDeepStore();
+
   // Every target that keeps this type's subtasks of the table from being dispatched.
   std::vector<Hold> HoldsOn(const TableState& table, std::string_view task_type) const;
 
@@ -50,6 +53,7 @@ class HealthGate {
   Tables& tables_;
   Scope scope_;
   HealthSettings settings_;
+  bool trying_deep_store_ = false;
   const health::Target metastore_;
   const health::Target deep_store_;
   std::map<std::string, Needs, std::less<>> needs_;  // By table root.

@@ -82,8 +82,11 @@ Result<std::string> Admit(const Gate& gate, const std::string& table_name, Stage
 
 Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload& upload, StagedUpload& staged) {
   staged.name = upload.file_name().empty() ? "the upload" : Prefix(upload.file_name(), kMaxNameBytes);
-  TAMP_ASSIGN(const FileDigest digest, Copy(upload, store, layout::Child(staged.table_root, staged.file)));
-  staged.checksum = digest.checksum;
+  const Result<FileDigest> digest = Copy(upload, store, layout::Child(staged.table_root, staged.file));
+  if (digest.status().code() == Code::kIo)
+    std::ignore = gate.Peek([](Leader& leader) { leader.health.SuspectDeepStore(); });
+  TAMP_TRY(digest);
+  staged.checksum = digest->checksum;
   return LoadAndWait(gate, store, staged);
 }
 
