@@ -3,6 +3,7 @@
 import re
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -240,6 +241,29 @@ def test_a_frozen_zookeeper_shows_as_the_metadata_service(tmp_path):
         exit_codes = cluster.stop()
         zookeeper.kill()
     assert exit_codes == [0]
+
+
+def test_a_deep_store_that_fails_the_leader_holds_even_what_ignores_brokers(standalone):
+    api = standalone.api
+    api.post("/cluster/configs", {INTERVAL: 1})
+    table = Table(standalone, make_schema("t"), make_config("t", daily_rollup() | {"ignoreBrokerHealth": "true"}))
+    table.load_days([3], files_per_day=2)
+    [address] = [address for address, target in targets(api).items() if target["category"] == "DEEP_STORE"]
+    folder = Path(address)
+    away = folder.rename(folder.with_name("away"))
+    folder.touch()
+    for commit in range(1000):  # One of them needs a checkpoint.
+        table.set_merge(**{"day.maxNumParallelBuckets": str(commit + 1)})
+        if targets(api)[address]["status"] == "UNHEALTHY":
+            break
+    task = table.schedule()
+    assert api.subtasks(task)[0]["held"].startswith(f"DEEP_STORE {address} is unhealthy")
+    wait_until(lambda: metric(api, "tamp_health_probes_total", address=address, outcome="failure"), "a probe fails")
+
+    folder.unlink()
+    away.rename(folder)
+    assert api.wait_for_task(task) == "COMPLETED"
+    table.assert_holds(DAILY_SUMS)
 
 
 def test_the_commands_say_what_is_down_and_what_waits(api, cluster, web, watching):
