@@ -1,9 +1,11 @@
 """SASL and TLS against a real broker. What it refuses is shown, is no outage, and gives no password away."""
 
+import socketserver
 import subprocess
+import threading
 
 import pytest
-from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
+from confluent_kafka import admin
 
 from api import wait_until
 from health_server import metric, wait_for_status
@@ -23,9 +25,9 @@ IDENTITY = {"ssl.keystore.type": "PEM", "ssl.keystore.location": "{keys}/both.pe
 PKCS12 = {"ssl.keystore.location": "{keys}/both.p12", "ssl.keystore.password": STORE_PASSWORD}
 
 
-def login(password, mechanism="PLAIN"):
+def login(password, mechanism="PLAIN", user="ann"):
     module = PLAIN if mechanism == "PLAIN" else SCRAM
-    return {"sasl.mechanism": mechanism, "sasl.jaas.config": f'{module} username="ann" password="{password}";'}
+    return {"sasl.mechanism": mechanism, "sasl.jaas.config": f'{module} username="{user}" password="{password}";'}
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +52,16 @@ def broker(keys, tmp_path_factory):
     properties = {key: value.format(keys=keys) for key, value in (TRUST | IDENTITY).items()}
     properties["listener.name.ssl.ssl.client.auth"] = "required"
     properties["sasl.enabled.mechanisms"] = "PLAIN,SCRAM-SHA-512"
+    properties["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+    properties["super.users"] = "User:ANONYMOUS;User:ann;User:CN=tamp"
+    users = f'user_ann="{PASSWORD}" user_bob="{PASSWORD}"'
     for listener in ("sasl_plaintext", "sasl_ssl"):
-        properties[f"listener.name.{listener}.plain.sasl.jaas.config"] = f'{PLAIN} user_ann="{PASSWORD}";'
+        properties[f"listener.name.{listener}.plain.sasl.jaas.config"] = f"{PLAIN} {users};"
         properties[f"listener.name.{listener}.scram-sha-512.sasl.jaas.config"] = f"{SCRAM};"
     server = Kafka(tmp_path_factory.mktemp("kafka"), properties, listeners=["SSL", "SASL_PLAINTEXT", "SASL_SSL"])
-    scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
-    results(server.admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ann", scram, PASSWORD.encode())]))
+    scram = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
+    credential = admin.UserScramCredentialUpsertion("ann", scram, PASSWORD.encode())
+    results(server.admin.alter_user_scram_credentials([credential]))
     server.create_topic(TOPIC)
     server.produce(TOPIC, ROWS)
     yield server
@@ -130,14 +136,26 @@ def test_a_wrong_password_is_shown_and_correcting_it_is_enough(guarded_table, ho
     [
         ("SASL_PLAINTEXT", {"security.protocol": "PLAINTEXT"}, "might require SASL"),
         ("SSL", {"security.protocol": "PLAINTEXT"}, "security.protocol does not match"),
+        ("SASL_PLAINTEXT", login(PASSWORD, user="bob"), "authorization failed"),
         ("SSL", IDENTITY, "certificate verify failed"),
         ("SSL", TRUST, "alert"),
         ("SSL", TRUST | PKCS12 | {"ssl.keystore.password": WRONG_PASSWORD}, "ssl.keystore.location"),
     ],
-    ids=["no login", "no tls", "unknown authority", "no client certificate", "wrong store password"],
+    ids=["no login", "no tls", "no rights", "unknown authority", "no client certificate", "wrong store password"],
 )
 def test_a_refusal_is_shown_and_is_no_outage(guarded_table, listener, settings, cause):
     assert_refused(guarded_table(listener, settings), cause)
+
+
+@pytest.mark.parametrize("protocol", ["PLAINTEXT", "SSL"])
+def test_a_proxy_that_hangs_up_on_every_protocol_is_an_outage(new_table, protocol):
+    with socketserver.TCPServer(("127.0.0.1", 0), socketserver.BaseRequestHandler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{proxy.server_address[1]}"
+        table = new_table(**stream_parts(stream_config(address, TOPIC, {"security.protocol": protocol})))
+        assert "no broker answers" in wait_for_status(table.api, address, "UNHEALTHY")["reason"]
+        table.api.delete(f"/tables/{table.name}")
+        proxy.shutdown()
 
 
 def test_the_brokers_name_is_verified_unless_that_is_turned_off(guarded_table):
