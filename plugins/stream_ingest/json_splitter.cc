@@ -72,9 +72,14 @@ class Walk {
 
  private:
   error_code Read(json::value& value, int depth, bool keep, Token& token) {
+    token.text = WithoutTrailingSpace(value.raw_json_token());
+    // JSON lacks these, but Python's and many other writers send them.
+    if (token.text == "NaN" || token.text == "Infinity" || token.text == "-Infinity") {
+      token.kind = Kind::kNumber;
+      return simdjson::SUCCESS;
+    }
     json::json_type type{};
     SIMDJSON_TRY(value.type().get(type));
-    token.text = WithoutTrailingSpace(value.raw_json_token());
     switch (type) {
       case json::json_type::string:
         return ReadString(value, keep, token);

@@ -81,7 +81,8 @@ def test_a_backlog_arrives_in_segments_of_the_flush_size_without_waiting(kafka, 
     topic = kafka.create_topic(partitions=2)
     rows = events(START, 500)
     kafka.produce(topic, rows)
-    table = stream_table(topic, {"realtime.segment.flush.threshold.rows": "100", "stream.commit.interval": "1h"})
+    settings = {"realtime.segment.flush.threshold.rows": "100", "stream.commit.interval": "1h"}
+    table = stream_table(topic, settings, task={"taskTypeConfigsMap": {"MinorCompactionTask": {"enabled": "false"}}})
     table.wait_for_offsets(250, 250)
     table.assert_has(rows)
     assert sorted((*segment["name"].split("__")[:3], segment["rows"]) for segment in table.segments()) == [
