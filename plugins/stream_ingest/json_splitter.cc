@@ -11,6 +11,7 @@ namespace {
 namespace json = simdjson::ondemand;
 using simdjson::error_code;
 using Kind = Token::Kind;
+using Take = std::function<void(const Token&)>;
 
 static_assert(Arena::kPadding >= simdjson::SIMDJSON_PADDING);
 
@@ -59,13 +60,13 @@ class Walk {
     return simdjson::SUCCESS;
   }
 
-  error_code Elements(json::array array, int depth, std::vector<Token>* elements) {
+  error_code Elements(json::array array, int depth, const Take* take) {
     for (auto entry : array) {
       json::value value;
       Token token;
       SIMDJSON_TRY(std::move(entry).get(value));
-      SIMDJSON_TRY(Read(value, depth, elements != nullptr, token));
-      if (elements != nullptr) elements->push_back(token);
+      SIMDJSON_TRY(Read(value, depth, take != nullptr, token));
+      if (take != nullptr) (*take)(token);
     }
     return simdjson::SUCCESS;
   }
@@ -166,11 +167,11 @@ struct JsonSplitter::Parser {
     return document.current_location().error() == simdjson::SUCCESS ? simdjson::TRAILING_CONTENT : simdjson::SUCCESS;
   }
 
-  error_code SplitArray(std::string_view text, Arena& unescaped, std::vector<Token>& elements) {
+  error_code SplitArray(std::string_view text, Arena& unescaped, const Take& take) {
     SIMDJSON_TRY(Begin(text));
     json::array array;
     SIMDJSON_TRY(document.get_array().get(array));
-    return Walk(document, unescaped).Elements(array, 1, &elements);
+    return Walk(document, unescaped).Elements(array, 1, &take);
   }
 
   json::parser parser;
@@ -186,9 +187,8 @@ Status JsonSplitter::SplitObject(std::string_view text, Arena& unescaped, std::v
   return StatusOf(parser_->SplitObject(text, unescaped, members), text);
 }
 
-Status JsonSplitter::SplitArray(std::string_view text, Arena& unescaped, std::vector<Token>& elements) {
-  elements.clear();
-  return StatusOf(parser_->SplitArray(text, unescaped, elements), text);
+Status JsonSplitter::SplitArray(std::string_view text, Arena& unescaped, const Take& take) {
+  return StatusOf(parser_->SplitArray(text, unescaped, take), text);
 }
 
 }  // namespace tamp::stream_ingest

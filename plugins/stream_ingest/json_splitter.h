@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -39,8 +40,8 @@ class JsonSplitter {
   ~JsonSplitter();
 
   Status SplitObject(std::string_view text, Arena& unescaped, std::vector<Member>& members);
-  // For the text of a kArray token.
-  Status SplitArray(std::string_view text, Arena& unescaped, std::vector<Token>& elements);
+  // For the text of a kArray token. Tokens take many times the room of their text, so they are not collected.
+  Status SplitArray(std::string_view text, Arena& unescaped, const std::function<void(const Token&)>& take);
 
  private:
   struct Parser;

@@ -31,7 +31,7 @@ void SegmentSink::NameAfter(int64_t first_offset) {
 Status SegmentSink::Add(const BatchPtr& batch) {
   if (!writer_) {
     TAMP_ASSIGN(auto file, context_.store.Create(order_.PathOf(segment_.file)));
-    const SegmentWriter::Options options{.buffer_bytes = std::min(context_.memory_bytes / 5, kMaxBufferBytes)};
+    const SegmentWriter::Options options{.buffer_bytes = std::min(context_.memory_bytes / 10, kMaxBufferBytes)};
     TAMP_ASSIGN(writer_, SegmentWriter::Open(std::move(file), table_.schema, options));
   }
   if (const FieldSpec* field = table_.time_field()) {

@@ -94,8 +94,7 @@ class TextColumn {
     for (const Token& token : tokens) {
       TAMP_TRY(FromArrow(lists.Append(!IsMissing(token))));
       if (token.kind == Kind::kArray) {
-        TAMP_TRY(Split(token));
-        for (const Token& element : elements_) TAMP_TRY(Append(element));
+        TAMP_TRY(AppendElements(token));
       } else if (!IsMissing(token)) {
         TAMP_TRY(Append(token));
       }
@@ -104,16 +103,24 @@ class TextColumn {
     return FinishArray(lists);
   }
 
-  Status Split(const Token& array) {
-    unescaped_.Clear();
-    return splitter_.SplitArray(array.text, unescaped_, elements_);
+  Status AppendElements(const Token& array) {
+    Status appended;
+    TAMP_TRY(splitter_.SplitArray(array.text, unescaped_, [&](const Token& element) {
+      if (appended.ok()) appended = Append(element);
+    }));
+    return appended;
   }
 
   // As in a file, a list of one value stands for that value, and an empty one for none.
   Status AppendOnlyElement(const Token& array) {
-    TAMP_TRY(Split(array));
-    if (elements_.size() <= 1) return Append(elements_.empty() ? Token() : elements_.front());
-    return Refuse(fmt::format("a list of {} values does not fit a single-value column", elements_.size()));
+    Token last;
+    int64_t count = 0;
+    TAMP_TRY(splitter_.SplitArray(array.text, unescaped_, [&](const Token& element) {
+      last = element;
+      ++count;
+    }));
+    if (count <= 1) return Append(last);
+    return Refuse(fmt::format("a list of {} values does not fit a single-value column", count));
   }
 
   // Empty text is a value only where the column could hold it.
@@ -172,7 +179,6 @@ class TextColumn {
   std::shared_ptr<arrow::StringBuilder> texts_ = std::make_shared<arrow::StringBuilder>();
   int64_t row_ = 0;
   Arena unescaped_;
-  std::vector<Token> elements_;
 };
 
 }  // namespace
