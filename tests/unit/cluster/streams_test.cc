@@ -1,3 +1,4 @@
+#include <fstream>
 #include <random>
 
 #include "common/base/json.h"
@@ -131,6 +132,22 @@ TEST_F(StreamsTest, PartitionWithNoLeaderIsPausedAloneUntilItsResumeSucceeds) {
   ExpectAllOnce();
   EXPECT_EQ(Paused(), 0);
   EXPECT_THAT(Troubled(), IsEmpty());
+}
+
+TEST_F(StreamsTest, AMinionsFailureAtABrokenDeepStoreHoldsTheWorkUntilItIsBack) {
+  CreateFromTopic();
+  const std::filesystem::path deep = folder.path() / "deep";
+  std::filesystem::rename(deep, folder.path() / "away");
+  std::ofstream(deep) << "a file, in which nothing can be stored";
+  Produce(0, 3);
+  simulation.RunFor(seconds(60));
+  const std::vector<const Subtask*> waiting = leader().queue.Unfinished(orders().root);
+  ASSERT_EQ(waiting.size(), 1);
+  EXPECT_EQ(waiting[0]->attempts, 1);
+  EXPECT_THAT(leader().dispatcher.HoldOn(*waiting[0]), Optional(HasSubstr("DEEP_STORE")));
+  std::filesystem::remove(deep);
+  std::filesystem::rename(folder.path() / "away", deep);
+  ExpectAllOnce();
 }
 
 TEST_F(StreamsTest, NewLeaderProbesBeforeItDispatches) {
