@@ -89,8 +89,7 @@ Result<std::string> TakeStoreType(StringMap& settings, const std::string& store)
   const bool is_pkcs12 = location.ends_with(".p12") || location.ends_with(".pfx");
   const bool is_pem = location.empty() || location.ends_with(".pem") || location.ends_with(".crt");
   const char* by_default = is_pkcs12 || (store == "ssl.keystore" && !is_pem) ? "PKCS12" : "PEM";
-  const std::string type =
-      ToUpper(Take(settings, store + ".type").value_or(location.ends_with(".jks") ? "JKS" : by_default));
+  std::string type = ToUpper(Take(settings, store + ".type").value_or(location.ends_with(".jks") ? "JKS" : by_default));
   if (store == "ssl.truststore" && type != "PEM" && !location.empty()) {
     return Invalid(
         "ssl.truststore.type: JKS and PKCS12 are not supported, only PEM. Convert the store with: "
