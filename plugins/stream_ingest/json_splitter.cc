@@ -121,7 +121,7 @@ class Walk {
     }
     const char* end = nullptr;
     if (document_.current_location().get(end) != simdjson::SUCCESS) return simdjson::INCOMPLETE_ARRAY_OR_OBJECT;
-    token.text = WithoutTrailingSpace({token.text.data(), end});
+    token.text = WithoutTrailingSpace({std::to_address(token.text.begin()), end});
     return simdjson::SUCCESS;
   }
 

@@ -148,7 +148,7 @@ class Scanner {
     if (context_.cancelled) return {};
     const Millis deadline = std::min(settings_.fetch_timeout, kLongestProbe);
     const Status probed = cluster_->Probe(deadline);
-    const Status cause = probed.ok() ? LogOffsets(deadline).status() : probed;
+    Status cause = probed.ok() ? LogOffsets(deadline).status() : probed;
     if (!cause.ok() && cause.code() != Code::kUnavailable) return cause;
     scan_.outage = {settings_.address, read_.topic, read_.partition, !probed.ok(),
                     cause.ok() ? symptom : cause.message()};
