@@ -17,6 +17,17 @@ constexpr Metric kDeadLetters{"tamp_stream_dead_letters_total", "Records that we
 constexpr Metric kLostOffsets{"tamp_stream_lost_offsets_total", "Offsets that Kafka removed before they were read."};
 constexpr Metric kUnknownFields{"tamp_stream_unknown_fields_total", "Records with a field that the schema lacks."};
 
+// A position beyond the end would pass for a re-created topic.
+Status CheckWithinLog(const Streams::Topics& topics, const StreamPositions& positions) {
+  for (const auto& [topic, partitions] : positions) {
+    for (const auto& [id, seen] : topics.at(topic).partitions) {
+      if (!partitions.contains(id) || !seen.offsets || partitions.at(id).next_offset <= seen.offsets->end) continue;
+      return Invalid("consumeFrom: partition {} of {} ends at offset {}", id, topic, seen.offsets->end);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Consumption::Consumption(Term& term, Tables& tables, TaskQueue& queue, Streams& streams)
@@ -49,6 +60,7 @@ Status Consumption::Resume(const TableState& table, const ResumeRequest& request
   std::vector<StreamSource> sources;
   for (const auto& [name, topic] : streams_.TopicsOf(table.root)) sources.push_back(topic.source);
   TAMP_ASSIGN(StreamPositions resumed, PlanResume(table, sources, request));
+  if (request.offset) TAMP_TRY(CheckWithinLog(streams_.TopicsOf(table.root), resumed));
   const ConsumptionPause pause{false, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
   TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .positions = std::move(resumed), .pause = pause}));
   LogInfo("consumption of {} is resumed", table.name());

@@ -121,11 +121,11 @@ Result<ResumeRequest> ReadResumeRequest(const Request& request, Instant now) {
   return resume;
 }
 
-Status Pause(Leader& leader, const Request& request, const TableState& table) {
+Status Pause(Leader& leader, const Request& request, const TableState& table, Json& /*reply*/) {
   return leader.consumption.Pause(table, request.Query("comment").value_or(""));
 }
 
-Status Resume(Leader& leader, const Request& request, const TableState& table) {
+Status Resume(Leader& leader, const Request& request, const TableState& table, Json& /*reply*/) {
   TAMP_ASSIGN(const ResumeRequest resume, ReadResumeRequest(request, leader.term.Now()));
   return leader.consumption.Resume(table, resume, request.Query("comment").value_or(""));
 }
@@ -145,10 +145,11 @@ Result<std::set<int32_t>> PartitionsToCommit(const Leader& leader, const Request
   return partitions;
 }
 
-Result<Json> ForceCommit(Leader& leader, const Request& request, const TableState& table) {
+Status ForceCommit(Leader& leader, const Request& request, const TableState& table, Json& reply) {
   TAMP_ASSIGN(const std::set<int32_t> partitions, PartitionsToCommit(leader, request, table));
   TAMP_ASSIGN(const std::string id, leader.consumption.ForceCommit(table, partitions));
-  return Json{{"forceCommitStatus", "SUCCESS"}, {"jobMetaZKWriteStatus", "SUCCESS"}, {"forceCommitJobId", id}};
+  reply = {{"forceCommitStatus", "SUCCESS"}, {"jobMetaZKWriteStatus", "SUCCESS"}, {"forceCommitJobId", id}};
+  return {};
 }
 
 Result<Json> ForceCommitStatus(Leader& leader, const Request& request) {
@@ -161,26 +162,22 @@ Result<Json> ForceCommitStatus(Leader& leader, const Request& request) {
               {"numberOfSegmentsYetToBeCommitted", outstanding.size()}};
 }
 
-using Step = std::function<Status(Leader&, const Request&, const TableState&)>;
-using Reply = std::function<Result<Json>(Leader&, const Request&, const TableState&)>;
+using Step = std::function<Status(Leader&, const Request&, const TableState&, Json& reply)>;
 
-// Does `before`, has a fresh look at the table's topics, and answers with `reply`.
-void AddAroundLook(const Api& api, const std::string& pattern, const Step& before, const Reply& reply) {
-  api.router.Add("POST", pattern, [&gate = api.gate, before, reply](const Request& request) -> Result<http::Response> {
+// Runs the steps in turn, with a fresh look at the table's topics between each two.
+void AddSteps(const Api& api, const std::string& pattern, const std::vector<Step>& steps) {
+  api.router.Add("POST", pattern, [&gate = api.gate, steps](const Request& request) -> Result<http::Response> {
     std::string name;
-    TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
-      TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
-      name = table->name();
-      return before(leader, request, *table);
-    }));
-    AwaitLook(gate, name);
-    Json json;
-    TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
-      TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
-      TAMP_ASSIGN(json, reply(leader, request, *table));
-      return {};
-    }));
-    return http::JsonResponse(json);
+    Json reply;
+    for (const Step& step : steps) {
+      if (!name.empty()) AwaitLook(gate, name);
+      TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+        TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
+        name = table->name();
+        return step(leader, request, *table, reply);
+      }));
+    }
+    return http::JsonResponse(reply);
   });
 }
 
@@ -207,16 +204,18 @@ void AwaitLook(const Gate& gate, const std::string& table_name) {
 }
 
 void AddStreamRoutes(const Api& api) {
-  const Reply status = [](Leader& leader, const Request&, const TableState& table) {
-    return PauseStatus(leader, table);
+  const Step nothing = [](auto&&...) { return Status(); };
+  const Step status = [](Leader& leader, const Request&, const TableState& table, Json& reply) {
+    reply = PauseStatus(leader, table);
+    return Status();
   };
   api.Add("GET", "/tables/{name}/pauseStatus", [](Leader& leader, const Request& request) -> Result<Json> {
     TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
     return PauseStatus(leader, *table);
   });
-  AddAroundLook(api, "/tables/{name}/pauseConsumption", Pause, status);
-  AddAroundLook(api, "/tables/{name}/resumeConsumption", Resume, status);
-  AddAroundLook(api, "/tables/{name}/forceCommit", [](auto&&...) { return Status(); }, ForceCommit);
+  AddSteps(api, "/tables/{name}/pauseConsumption", {Pause, status});
+  AddSteps(api, "/tables/{name}/resumeConsumption", {nothing, Resume, status});
+  AddSteps(api, "/tables/{name}/forceCommit", {nothing, ForceCommit});
   api.Add("GET", "/tables/forceCommitStatus/{id}", ForceCommitStatus);
 }
 

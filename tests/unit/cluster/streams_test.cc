@@ -226,6 +226,8 @@ TEST_F(StreamsTest, MovingAPartitionRefusesTheReadThatWasUnderWay) {
   EXPECT_THAT(leader().consumption.Resume(orders(), {.offset = 3, .partitions = {0}}, ""),
               FailsWith(Code::kConflict, "pause the table"));
   Must(leader().consumption.Pause(orders(), ""));
+  EXPECT_THAT(leader().consumption.Resume(orders(), {.offset = 6, .partitions = {0}}, ""),
+              FailsWith(Code::kInvalid, "ends at offset 5"));
   Must(leader().consumption.Resume(orders(), {.offset = 3, .partitions = {0}}, ""));
   minion.frozen = false;
   produced.erase(produced.begin(), produced.begin() + 3);
