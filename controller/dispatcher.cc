@@ -124,14 +124,15 @@ void Dispatcher::OnReport(const ReceivedReport& received) {
 
 void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transaction together) {
   const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (table != nullptr && proposal.outage && !streams_.Excuses(subtask, *proposal.outage)) {
+  if (table != nullptr && proposal.outage &&
+      !streams_.Excuses(subtask, *proposal.outage, MadeProgress(subtask, proposal))) {
     FailAttempt(subtask, Unavailable("{}", proposal.outage->reason), SubtaskState::kFailed, std::move(together));
     return DiscardFiles(subtask, proposal);
   }
   const bool stale = table != nullptr && IsStale(*table, subtask, proposal);
   if (stale) term_.metrics.Count(kStaleLoads, {{"table", subtask.table_name}});
   if (stale || (table != nullptr && proposal.outage && !MadeProgress(subtask, proposal))) {
-    queue_.Requeue(subtask.id, std::move(together));
+    queue_.Requeue(subtask.id, proposal.outage ? proposal.outage->reason : "", std::move(together));
     return DiscardFiles(subtask, proposal);
   }
   tamp::Commit commit;

@@ -1,11 +1,16 @@
 #include "controller/health_gate.h"
 
+#include <future>
+
 #include "common/catalog/layout.h"
 
 namespace tamp::controller {
 namespace {
 
 using health::Category;
+
+// The call that failed has had a longer one.
+constexpr Millis kConfirmDeadline = std::chrono::seconds(2);
 
 Status ProbeMetastore(Metastore& store) { return store.Get(layout::kEpoch, nullptr).status(); }
 
@@ -53,6 +58,7 @@ void HealthGate::Sync() {
   }
   TrackOwnStores(targets);
   monitor_.Configure(settings_.monitor);
+  tracked_ = targets;
   monitor_.Track(std::move(targets));
   urls_->Poll(urls);
 }
@@ -60,9 +66,15 @@ void HealthGate::Sync() {
 // Tables may reach one cluster with different settings, and one table's mistake in them is no outage.
 health::Probe HealthGate::BrokerProbe(std::set<StreamCluster> ways) const {
   return [clusters = term_.outside.streams, ways = std::move(ways)](Millis deadline) {
-    Status outcome;
+    std::vector<std::future<Status>> tries;
+    tries.reserve(ways.size());
+    const std::launch how = ways.size() == 1 ? std::launch::deferred : std::launch::async;
     for (const StreamCluster& way : ways) {
-      outcome = clusters->Get(way)->Probe(deadline / std::ssize(ways));
+      tries.push_back(std::async(how, [cluster = clusters->Get(way), deadline] { return cluster->Probe(deadline); }));
+    }
+    Status outcome;
+    for (std::future<Status>& each : tries) {
+      outcome = each.get();
       if (outcome.code() != Code::kUnavailable) return Status();
     }
     return outcome;
@@ -92,13 +104,14 @@ void HealthGate::CheckMetastore() {
       std::chrono::seconds(2));
 }
 
-void HealthGate::SuspectDeepStore() {
-  if (!enabled() || std::exchange(trying_deep_store_, true)) return;
-  scope_.Await([deep = term_.stores.deep,
-                file = layout::ProbeFile(term_.journal.epoch())] { return ProbeDeepStore(*deep, file); },
-               [this, began = term_.Now()](const Status& status) {
-                 trying_deep_store_ = false;
-                 if (!status.ok()) Report(deep_store_, status.message(), began);
+void HealthGate::Suspect(const health::Target& target) {
+  const auto tracking = tracked_.find(target);
+  if (!enabled() || tracking == tracked_.end()) return;
+  if (monitor_.statuses().at(target).state != health::State::kHealthy || !suspected_.insert(target).second) return;
+  scope_.Await([probe = tracking->second.probe] { return probe(kConfirmDeadline); },
+               [this, target, began = term_.Now()](const Status& status) {
+                 suspected_.erase(target);
+                 if (!status.ok()) Report(target, status.message(), began);
                });
 }
 

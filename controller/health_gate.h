@@ -2,7 +2,7 @@
 
 #include <map>
 #include <memory>
-#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,16 +35,17 @@ class HealthGate {
   // The brokers that the table's work depends on.
   std::vector<health::Target> BrokersOf(std::string_view table_root) const;
 
-  // For an outage alone. `seen` is when the call that failed began.
-  void Report(const health::Target& target, const std::string& reason, Instant seen);
-
-  // Something has failed that may have been the deep store's fault. The leader tries the store, and reports if it is.
-  void SuspectDeepStore();
+  // A call has failed, here or on a minion. That may be the fault of one table's settings or of one minion's network,
+  // so it counts against the target only if a probe made at once fails too.
+  void Suspect(const health::Target& target);
+  void SuspectDeepStore() { Suspect(deep_store_); }
 
   // Every target that keeps this type's subtasks of the table from being dispatched.
   std::vector<Hold> HoldsOn(const TableState& table, std::string_view task_type) const;
 
  private:
+  // `seen` is when the call that failed began.
+  void Report(const health::Target& target, const std::string& reason, Instant seen);
   health::Probe BrokerProbe(std::set<StreamCluster> ways) const;
   void TrackOwnStores(std::map<health::Target, health::Tracking>& targets);
   void CheckMetastore();
@@ -53,7 +54,8 @@ class HealthGate {
   Tables& tables_;
   Scope scope_;
   HealthSettings settings_;
-  bool trying_deep_store_ = false;
+  std::map<health::Target, health::Tracking> tracked_;
+  std::set<health::Target> suspected_;
   const health::Target metastore_;
   const health::Target deep_store_;
   std::map<std::string, Needs, std::less<>> needs_;  // By table root.

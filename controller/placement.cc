@@ -17,15 +17,21 @@ bool MayRun(const MinionRecord& minion, const Subtask& subtask) {
   return subtask.task.minion_tag.empty() || std::ranges::count(minion.tags, subtask.task.minion_tag) > 0;
 }
 
+// The minion on which a read has just failed may be the one that cannot reach the broker.
+bool MetTrouble(const Subtask& subtask, const std::string& session) {
+  return !subtask.spec.reads.empty() && !subtask.info.empty() && session == subtask.minion_session;
+}
+
 // The one with the most free slots and, among equals, the one that has waited longest.
 const std::string* LeastBusy(const Subtask& subtask, const Fleet& fleet, const Sessions& excluded) {
   const std::string* best = nullptr;
-  std::pair<int, int64_t> best_rank;
+  std::tuple<bool, int, int64_t> best_rank;
   for (const auto& [session, minion] : fleet.minions) {
     const int free_slots = minion.slots - fleet.running.at(session);
     if (free_slots <= 0 || !MayRun(minion, subtask) || excluded.contains(session)) continue;
     const auto turn = fleet.last_turn.find(session);
-    const std::pair<int, int64_t> rank(free_slots, turn == fleet.last_turn.end() ? 0 : -turn->second);
+    const std::tuple<bool, int, int64_t> rank(!MetTrouble(subtask, session), free_slots,
+                                              turn == fleet.last_turn.end() ? 0 : -turn->second);
     if (best == nullptr || rank > best_rank) std::tie(best, best_rank) = std::pair(&session, rank);
   }
   return best;
@@ -47,7 +53,7 @@ const std::string* PlaceKeyedLoad(const Subtask& subtask, const TableState& tabl
   const std::string& loader = subtask.spec.partition ? keys.Of(*subtask.spec.partition).loader : keys.loader;
   const auto warm = std::ranges::find(fleet.minions, loader, [](const auto& entry) { return entry.second.name; });
   // After a failure the warm minion may be the trouble.
-  if (warm != fleet.minions.end() && MayRun(warm->second, subtask) && subtask.attempts == 0) {
+  if (warm != fleet.minions.end() && MayRun(warm->second, subtask) && subtask.info.empty()) {
     if (fleet.running.at(warm->first) < warm->second.slots && !loading.contains(warm->first)) return &warm->first;
     if (now - subtask.task.created < kWarmMinionWait) return nullptr;
   }

@@ -1,6 +1,7 @@
 #include "controller/stream_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tamp::controller {
 namespace {
@@ -37,13 +38,17 @@ int64_t FilePartitions(const TableConfig& config) {
   return count;
 }
 
+int64_t CountPresent(const PartitionPositions& positions) {
+  return std::ranges::count_if(positions, [](const auto& entry) { return !entry.second.absent; });
+}
+
 // The number of partitions that the keys of an indexed table's rows were spread over.
 std::optional<int64_t> KeyPartitions(const TableState& table, const std::string& topic) {
   if (!table.config().indexes_keys() || table.segments.empty()) return std::nullopt;
   const auto known = table.streams.positions.find(topic);
-  if (known != table.streams.positions.end() && !known->second.empty()) return std::ssize(known->second);
+  if (known != table.streams.positions.end() && !known->second.empty()) return CountPresent(known->second);
   for (const auto& [other, partitions] : table.streams.positions) {
-    if (!partitions.empty()) return std::ssize(partitions);
+    if (!partitions.empty()) return CountPresent(partitions);
   }
   return FilePartitions(table.config());
 }
@@ -52,17 +57,31 @@ bool HaltedFor(const StreamPosition& position, HaltCause cause) {
   return position.halt && position.halt->cause == cause;
 }
 
-void Follow(const stream::TopicInfo& info, int32_t partition, Instant began, StreamPosition& position) {
+bool SkipsLostOffsets(const TableConfig& config, const std::string& topic) {
+  return std::ranges::any_of(config.streams, [&](const StreamConfig& stream) {
+    return stream.source.topic == topic && stream.skips_lost_offsets;
+  });
+}
+
+void MoveTo(int64_t offset, StreamPosition& position) {
+  position.next_offset = offset;
+  position.seek.reset();
+  position.last_record.reset();
+  position.doubtful = false;
+}
+
+void Follow(const stream::TopicInfo& info, int32_t partition, Instant began, bool skips_losses,
+            StreamPosition& position) {
   if (HaltedFor(position, HaltCause::kPartitionsChanged)) position.halt.reset();
   const auto found = info.find(partition);
+  const bool was_absent = std::exchange(position.absent, found == info.end());
   if (position.seek) {
     // A partition that has gone will be new if it comes back.
-    const auto offset = found == info.end() ? 0 : OffsetOf(AsOf(*position.seek, began), found->second, began);
-    if (!offset) return;
-    position.next_offset = *offset;
-    position.seek.reset();
-    position.last_record.reset();
-  } else if (found == info.end() && position.next_offset > 0 && !position.halt) {
+    const auto offset = position.absent ? 0 : OffsetOf(AsOf(*position.seek, began), found->second, began);
+    if (offset) MoveTo(*offset, position);
+  } else if (position.absent && !was_absent && position.next_offset > 0) {
+    position.doubtful = true;
+    if (skips_losses || position.halt) return;
     position.halt = {
         HaltCause::kTopicReplaced,
         fmt::format("the topic now has only {} partition(s), so it was re-created; what this partition held "
@@ -77,11 +96,28 @@ Status Resume(const TableState& table, const ResumeRequest& request, StreamPosit
   }
   position.halt.reset();
   if (request.seek) position.seek = request.seek;
-  if (!request.offset) return {};
-  position.next_offset = *request.offset;
-  position.seek.reset();
-  position.last_record.reset();
+  if (request.offset) MoveTo(*request.offset, position);
   return {};
+}
+
+// A move that suits a partition whose offsets are gone would make any other repeat or skip records.
+Status CheckOneRemedyFits(const TableState& table, const StreamPositions& chosen) {
+  std::vector<std::string> with_loss;
+  bool any_other = false;
+  for (const auto& [topic, partitions] : chosen) {
+    for (const auto& [id, resumed] : partitions) {
+      const StreamPosition& position = *table.streams.Find(topic, id);
+      if (HaltedFor(position, HaltCause::kOffsetsLost) || HaltedFor(position, HaltCause::kTopicReplaced)) {
+        with_loss.push_back(fmt::format("{} of {}", id, topic));
+      } else {
+        any_other |= position.next_offset > 0;
+      }
+    }
+  }
+  if (with_loss.empty() || !any_other) return {};
+  return Conflict(
+      "only partition {} lost records, and consumeFrom would move others too: name those to move in `partitions`",
+      Join(with_loss, ", "));
 }
 
 }  // namespace
@@ -115,7 +151,7 @@ PartitionPositions Reconcile(const TableState& table, const StreamSource& source
     after.try_emplace(partition, StreamPosition{.seek = start});
   for (auto& [partition, position] : after) {
     if (count == std::ssize(info)) {
-      Follow(info, partition, began, position);
+      Follow(info, partition, began, SkipsLostOffsets(table.config(), source.topic), position);
     } else {
       position.halt = {HaltCause::kPartitionsChanged,
                        fmt::format("the topic has {} partition(s), but the table's keys are spread over {}, so a key "
@@ -126,6 +162,16 @@ PartitionPositions Reconcile(const TableState& table, const StreamSource& source
   std::erase_if(
       after, [&](const auto& entry) { return before.contains(entry.first) && before.at(entry.first) == entry.second; });
   return after;
+}
+
+PartitionPositions Doubted(const TableState& table, const std::string& topic) {
+  PartitionPositions doubted;
+  const auto known = table.streams.positions.find(topic);
+  if (known == table.streams.positions.end()) return doubted;
+  for (const auto& [partition, position] : known->second) {
+    if (position.next_offset > 0 && !position.doubtful) (doubted[partition] = position).doubtful = true;
+  }
+  return doubted;
 }
 
 Result<StreamPositions> PositionsAfter(const TableState& table, const Subtask& subtask, const Proposal& proposal,
@@ -142,13 +188,14 @@ Result<StreamPositions> PositionsAfter(const TableState& table, const Subtask& s
     }
     const StreamPosition* stored = table.streams.Find(read.topic, read.partition);
     if (stored == nullptr || stored->seek || stored->halt || stored->next_offset != read.offsets.first ||
-        stored->last_record != read.last_record) {
+        stored->last_record != read.last_record || stored->doubtful != read.doubtful) {
       return Conflict("partition {} of {} was moved or halted while it was being read", read.partition, read.topic);
     }
     StreamPosition& position = positions[read.topic][read.partition] = *stored;
     position.next_offset = progress.next_offset;
     position.last_record = progress.last_record;
     position.committed_at = now;
+    position.doubtful = false;
     position.halt = progress.halt;
     if (progress.lost) position.lost = progress.lost;
     position.dead_letters += progress.dead_letters;
@@ -190,6 +237,7 @@ Result<StreamPositions> PlanResume(const TableState& table, const std::vector<St
   if (request.offset && chosen != 1) {
     return Invalid("consumeFrom: an offset is for one partition, but {} are chosen; name one in `partitions`", chosen);
   }
+  if (request.seek && request.partitions.empty()) TAMP_TRY(CheckOneRemedyFits(table, resumed));
   return resumed;
 }
 
@@ -209,11 +257,11 @@ Status CheckFileFitsStream(const TableState& table) {
   if (!config.indexes_keys() || config.streams.empty()) return {};
   const auto known = table.streams.positions.find(config.streams.front().source.topic);
   if (known == table.streams.positions.end() || known->second.empty()) return {};
-  if (FilePartitions(config) == std::ssize(known->second)) return {};
+  if (FilePartitions(config) == CountPresent(known->second)) return {};
   return Invalid(
       "the topic {} has {} partitions, so files for {} need a segmentPartitionConfig with as many, and the "
       "producer's function",
-      known->first, known->second.size(), table.name());
+      known->first, CountPresent(known->second), table.name());
 }
 
 }  // namespace tamp::controller

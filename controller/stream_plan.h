@@ -23,6 +23,9 @@ std::vector<Instant> TimesWanted(const TableState& table, const StreamSource& so
 PartitionPositions Reconcile(const TableState& table, const StreamSource& source, const stream::TopicInfo& info,
                              Instant began);
 
+// The same, for a topic that has been found not to exist.
+PartitionPositions Doubted(const TableState& table, const std::string& topic);
+
 // Where a subtask's reads leave the table. Conflict if the positions have moved since it was planned.
 Result<StreamPositions> PositionsAfter(const TableState& table, const Subtask& subtask, const Proposal& proposal,
                                        Instant now);

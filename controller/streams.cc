@@ -9,6 +9,7 @@ namespace {
 
 constexpr Millis kBusyLookPeriod{250};
 constexpr Millis kQuietLookPeriod{1000};
+constexpr int kMaxFruitlessReads = 3;
 
 health::Target BrokerAt(const std::string& address) { return {health::Category::kBroker, address}; }
 
@@ -99,16 +100,17 @@ void Streams::OnLook(const TableState& table, Topic& topic, const Result<stream:
   if (!info.ok() && !outage && info.status().message() != topic.problem.message()) {
     LogWarning("{} cannot read {}: {}", table.name(), topic.source.topic, info.status().message());
   }
+  // Before the last look is forgotten.
+  MovePositions(table, topic, info, began);
   topic.looking = false;
   topic.looked_at = began;
   topic.problem = info.status();
   if (outage) {
-    Blame(topic, began);
+    gate_.Suspect(BrokerAt(topic.source.cluster.address));
   } else if (!info.ok()) {
     // No subtask could do better than this look.
     for (auto& [id, partition] : topic.partitions) partition.offsets.reset();
   }
-  MovePositions(table, topic, info, began);
   const bool moved = info.ok() && TakeOffsets(table, topic, *info, began);
   scope_.Post(
       [this, root = table.root, name = topic.source.topic, look = topic.look] {
@@ -121,25 +123,19 @@ void Streams::OnLook(const TableState& table, Topic& topic, const Result<stream:
   on_look(table);
 }
 
-// If another table has reached the same cluster meanwhile, the fault lies in this one's settings.
-void Streams::Blame(const Topic& topic, Instant began) {
-  const StreamCluster& cluster = topic.source.cluster;
-  for (const auto& [root, topics] : topics_) {
-    for (const auto& [name, other] : topics) {
-      const bool reached = other.looked_at > began && other.problem.code() != Code::kUnavailable;
-      if (reached && other.source.cluster.address == cluster.address) return;
-    }
-  }
-  gate_.Report(BrokerAt(cluster.address), topic.problem.message(), began);
-}
-
 void Streams::MovePositions(const TableState& table, const Topic& topic, const Result<stream::TopicInfo>& info,
                             Instant began) {
   const std::string& name = topic.source.topic;
   const bool first_sight = !table.streams.positions.contains(name);
-  // A topic that is created after its table is read from its start.
-  if (!info.ok() && !(first_sight && info.status().code() == Code::kNotFound)) return;
-  const PartitionPositions changed = info.ok() ? Reconcile(table, topic.source, *info, began) : PartitionPositions();
+  // A broker that is starting may deny a topic for a moment. One that is created after its table is read from its
+  // start.
+  const bool missing =
+      info.status().code() == Code::kNotFound && (first_sight || topic.problem.code() == Code::kNotFound);
+  if (!info.ok() && !missing) return;
+  if (first_sight && info.ok() && !TimesWanted(table, topic.source, began).empty()) {
+    LogInfo("{} starts on {} by the records' timestamps", table.name(), name);
+  }
+  const PartitionPositions changed = info.ok() ? Reconcile(table, topic.source, *info, began) : Doubted(table, name);
   if (changed.empty() && !first_sight) return;
   for (const auto& [partition, position] : changed) {
     if (position.halt)
@@ -155,6 +151,7 @@ bool Streams::TakeOffsets(const TableState& table, Topic& topic, const stream::T
   for (const auto& [id, seen] : info) {
     Partition& partition = topic.partitions[id];
     if (!seen.status.ok()) {
+      partition.fruitless_reads = 0;
       PausePartition(table.root, topic, id, seen.status.message());
       continue;
     }
@@ -216,6 +213,7 @@ void Streams::OnTransition(const health::Target& target, const health::TargetSta
     const StreamPositions& positions = tables_.FindByRoot(root)->streams.positions;
     for (auto& [name, topic] : topics) {
       if (!positions.contains(name) || !WaitsForBroker(root, topic)) continue;
+      for (auto& [id, partition] : topic.partitions) partition.fruitless_reads = 0;
       for (const auto& [partition, position] : positions.at(name)) PausePartition(root, topic, partition, reason);
     }
   }
@@ -272,13 +270,15 @@ void Streams::Hurry(const std::string& table_root, const std::string& topic, int
   hurried.wanted_until = hurried.offsets.value_or(OffsetRange()).end;
 }
 
-bool Streams::Excuses(const Subtask& subtask, const Outage& outage) {
-  if (outage.whole_cluster)
-    gate_.Report(BrokerAt(outage.address), outage.reason, subtask.started.value_or(term_.Now()));
+bool Streams::Excuses(const Subtask& subtask, const Outage& outage, bool made_progress) {
+  if (outage.whole_cluster) gate_.Suspect(BrokerAt(outage.address));
   if (!gate_.pauses_partitions()) return false;
-  if (Topic* topic = Find(subtask.table_root, outage.topic)) {
-    PausePartition(subtask.table_root, *topic, outage.partition, outage.reason);
-  }
+  Topic* topic = Find(subtask.table_root, outage.topic);
+  if (topic == nullptr) return true;
+  int& fruitless = topic->partitions[outage.partition].fruitless_reads;
+  fruitless = made_progress || WaitsForBroker(subtask.table_root, *topic) ? 0 : fruitless + 1;
+  if (fruitless > kMaxFruitlessReads) return false;
+  PausePartition(subtask.table_root, *topic, outage.partition, outage.reason);
   return true;
 }
 
@@ -287,6 +287,7 @@ void Streams::OnCommitted(const Subtask& subtask, const Proposal& proposal) {
   for (const StreamProgress& progress : proposal.progress) {
     Topic* topic = Find(table.root, progress.topic);
     if (topic == nullptr || proposal.outage) continue;
+    topic->partitions[progress.partition].fruitless_reads = 0;
     const std::optional<Pause>& pause = topic->partitions[progress.partition].pause;
     if (pause && pause->resuming) Unpause(table, *topic, progress.partition);
   }

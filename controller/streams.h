@@ -28,6 +28,7 @@ class Streams final : private health::Listener {
     std::optional<OffsetRange> offsets;  // From the latest look that reached it.
     std::optional<Pause> pause;
     int64_t wanted_until = 0;  // Offsets below it are not to wait for the commit interval.
+    int fruitless_reads = 0;   // In a row, while the leader saw nothing wrong.
   };
   struct Topic {
     StreamSource source;
@@ -60,8 +61,8 @@ class Streams final : private health::Listener {
   // Has all that the leader has seen of the partition read without waiting.
   void Hurry(const std::string& table_root, const std::string& topic, int32_t partition);
 
-  // False if the cluster's settings make the outage an ordinary failure.
-  bool Excuses(const Subtask& subtask, const Outage& outage);
+  // False if the outage is an ordinary failure: by the cluster's settings, or because only minions keep meeting it.
+  bool Excuses(const Subtask& subtask, const Outage& outage, bool made_progress);
   void OnCommitted(const Subtask& subtask, const Proposal& proposal);
 
  private:
@@ -69,7 +70,6 @@ class Streams final : private health::Listener {
   Topic* Find(std::string_view table_root, std::string_view topic);
   void Look(const std::string& root, Topic& topic);
   void OnLook(const TableState& table, Topic& topic, const Result<stream::TopicInfo>& info, Instant began);
-  void Blame(const Topic& topic, Instant began);
   bool TakeOffsets(const TableState& table, Topic& topic, const stream::TopicInfo& info, Instant began);
   void MovePositions(const TableState& table, const Topic& topic, const Result<stream::TopicInfo>& info, Instant began);
   void PausePartition(const std::string& root, Topic& topic, int32_t partition, const std::string& reason);

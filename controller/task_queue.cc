@@ -89,8 +89,9 @@ void TaskQueue::Retry(SubtaskId id, const Status& error, Instant not_before, Tra
   on_change();
 }
 
-void TaskQueue::Requeue(SubtaskId id, Transaction together) {
-  Update(id, std::move(together), [](Subtask& subtask) {
+void TaskQueue::Requeue(SubtaskId id, std::string_view trouble, Transaction together) {
+  Update(id, std::move(together), [&](Subtask& subtask) {
+    subtask.info = Prefix(trouble, kMaxInfoBytes);
     subtask.state = SubtaskState::kWaiting;
     --subtask.attempts;
   });

@@ -58,8 +58,8 @@ class TaskQueue {
   void Start(SubtaskId id, const std::string& minion_session, const std::string& minion_name, const WorkOrder& order,
              int64_t table_version);
   void Retry(SubtaskId id, const Status& error, Instant not_before, Transaction together);
-  // Has it wait again, at no cost in attempts.
-  void Requeue(SubtaskId id, Transaction together);
+  // Has it wait again, at no cost in attempts. `trouble` is what its minion met, if anything.
+  void Requeue(SubtaskId id, std::string_view trouble, Transaction together);
   // Tells a running subtask to stop reading its streams, and to propose what it has. Any other is left alone.
   void WindDown(SubtaskId id);
   void Finish(SubtaskId id, const Outcome& outcome, Transaction together = {});

@@ -115,6 +115,8 @@ TAMP_FIELDS(StreamPosition) {
   f("committedAtMs", r.committed_at);
   f("seek", r.seek);
   f("halt", r.halt);
+  f("absent", r.absent);
+  f("doubtful", r.doubtful);
   f("lost", r.lost);
   f("deadLetters", r.dead_letters);
   f("nullValues", r.null_values);
@@ -258,6 +260,7 @@ TAMP_FIELDS(StreamRead) {
   f("partition", r.partition);
   f("offsets", r.offsets);
   f("lastRecord", r.last_record);
+  f("doubtful", r.doubtful);
 }
 
 TAMP_FIELDS(SubtaskSpec) {

@@ -48,6 +48,8 @@ struct StreamPosition {
   Instant committed_at;
   std::optional<StreamSeek> seek;  // While it is set, the partition waits for the leader to look up its offset.
   std::optional<Halt> halt;
+  bool absent = false;    // The topic has been re-created without this partition.
+  bool doubtful = false;  // The partition was seen to be gone, so reading goes on only if its last record is found.
 
   std::optional<OffsetRange> lost;  // The latest offsets that Kafka removed before they were read.
   int64_t dead_letters = 0;
@@ -71,7 +73,7 @@ struct ConsumptionPause {
 struct StreamState {
   StreamPositions positions;
   ConsumptionPause pause;
-  Instant defined_at;  // When the table's config last changed. A new topic's start is measured from it.
+  Instant defined_at;  // When the table's topics or their starts last changed. A start is measured from it.
 
   // Null if the table has not met that partition.
   const StreamPosition* Find(std::string_view topic, int32_t partition) const;

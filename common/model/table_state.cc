@@ -100,8 +100,13 @@ void SettleFiles(TableState& state, const Commit& commit) {
   for (const std::string& name : commit.purged) state.condemned.erase(name);
 }
 
+bool StartAlike(const TableConfig& a, const TableConfig& b) {
+  return std::ranges::equal(a.streams, b.streams, [](const StreamConfig& x, const StreamConfig& y) {
+    return x.source.topic == y.source.topic && x.source.start == y.source.start;
+  });
+}
+
 void MoveStreams(StreamState& streams, const Commit& commit) {
-  if (commit.definition) streams.defined_at = commit.time;
   if (commit.pause) streams.pause = *commit.pause;
   for (const auto& [topic, partitions] : commit.positions) {
     std::map<int32_t, StreamPosition>& stored = streams.positions[topic];
@@ -155,6 +160,8 @@ Status Apply(TableState& state, const Commit& commit) {
   TAMP_TRY(CheckCommit(state, commit));
   if (commit.definition) {
     RedefineKeys(state, commit);
+    if (!state.definition || !StartAlike(state.config(), commit.definition->config))
+      state.streams.defined_at = commit.time;
     state.definition = commit.definition;
   }
   if (commit.operation == Operation::kDrop) state.dropped = true;

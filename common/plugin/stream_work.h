@@ -26,6 +26,7 @@ struct StreamRead {
   int32_t partition = 0;
   OffsetRange offsets;  // It starts at the table's position. If the log ends before that, the range is empty.
   std::optional<RecordMark> last_record;
+  bool doubtful = false;  // The topic counts as replaced unless `last_record` is found.
 };
 
 // How far a subtask got with one of its reads.

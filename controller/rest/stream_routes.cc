@@ -64,6 +64,8 @@ Json PartitionJson(const TableState& table, const Streams::Topic& topic, int32_t
   };
   if (position.halt) {
     set("HALTED", HaltCauseName(position.halt->cause), position.halt->detail);
+  } else if (position.absent) {
+    set("PAUSED", "TOPIC_UNREADABLE", "the topic no longer has this partition");
   } else if (table.streams.pause.paused) {
     set("PAUSED", "ADMINISTRATIVE", table.streams.pause.comment);
   } else if (seen.pause) {

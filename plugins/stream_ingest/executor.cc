@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = kKiB * kKiB;
-constexpr size_t kMaxCauseBytes = 750;
+constexpr size_t kMaxCauseBytes = 500;
 constexpr size_t kMaxRefusals = 10'000;
 
 // The key index refuses a row only long after its record has gone by. So a pass that meets such rows is thrown away,
@@ -28,13 +28,14 @@ struct Refusals {
   int64_t stop_before = INT64_MAX;        // What lies further on has not been looked at, or is not listed.
 };
 
-std::string HaltDetail(int64_t offset, const Halt& fault) {
+std::string HaltDetail(const StreamRead& read, int64_t offset, const Halt& fault) {
   const char* remedy = fault.cause == HaltCause::kUnknownField
                            ? "add the column to the schema, or change onUnknownField"
                            : "correct the schema or the config, or set continueOnError";
   return fmt::format(
-      "the record at offset {} cannot be stored: {}. To go on, {}; to skip it, resume with consumeFrom={}", offset,
-      Prefix(fault.detail, kMaxCauseBytes), remedy, offset + 1);
+      "the record at offset {} cannot be stored: {}. To go on, {}; to skip it, resume with "
+      "consumeFrom={}&partitions={}&topic={}",
+      offset, Prefix(fault.detail, kMaxCauseBytes), remedy, offset + 1, read.partition, read.topic);
 }
 
 // One reading of the range. Nothing of it lasts unless it is finished.
@@ -116,7 +117,7 @@ class Pass {
         continue;
       }
       progress_.next_offset = records[number].offset;
-      progress_.halt = {fault.cause, HaltDetail(progress_.next_offset, fault)};
+      progress_.halt = {fault.cause, HaltDetail(read_, progress_.next_offset, fault)};
       records = records.first(number);
       break;
     }

@@ -30,8 +30,8 @@ bool StoppedShort(const TableState& table, const TopicPartition& where, const St
 bool IsDue(const PlanInput& input, const StreamConfig& config, const TopicPartition& where, const PartitionView& view,
            const StreamPosition& position) {
   const int64_t lag = view.offsets.end - position.next_offset;
-  // Only a reader can tell why a log ends before the position.
-  if (lag <= 0) return lag < 0;
+  // Only a reader can tell why a log ends before the position, or whether it is still the same log.
+  if (lag <= 0) return lag < 0 || position.doubtful;
   // A commit in the future was timed by a leader whose clock was ahead.
   const Millis waited = std::chrono::abs(input.now - position.committed_at);
   return view.urgent || input.by_name || lag >= config.flush_rows || waited >= config.commit_interval ||
@@ -56,7 +56,7 @@ Plan PlanReads(const PlanInput& input) {
         continue;
       const OffsetRange offsets{position->next_offset, std::max(position->next_offset, view.offsets.end)};
       plan.subtasks.push_back({.plugin_state = {{EndKey(where), std::to_string(view.offsets.end)}},
-                               .reads = {{topic, partition, offsets, position->last_record}},
+                               .reads = {{topic, partition, offsets, position->last_record, position->doubtful}},
                                .partition = TablePartition(index, partition)});
     }
   }

@@ -42,13 +42,42 @@ class Scanner {
 
  private:
   Status Follow() {
-    for (std::optional<int64_t> from = read_.last_record ? read_.last_record->offset : scan_.next_offset; from;) {
+    std::optional<int64_t> from = read_.last_record ? read_.last_record->offset : scan_.next_offset;
+    TAMP_ASSIGN(const bool same_log, read_.doubtful ? FindsLastRecord() : true);
+    if (!same_log) {
+      TAMP_ASSIGN(from, Replaced("it was gone for a while, and lacks the last record that the table read"));
+    }
+    while (from) {
       cursor_ = *from;
       TAMP_ASSIGN(const End end, ReadOn());
       if (end == End::kDone || taken_ > 0) break;
       TAMP_ASSIGN(from, WhereNext(end));
     }
     return {};
+  }
+
+  // It is not cut short by a wind-down, since any commit ends the doubt.
+  Result<bool> FindsLastRecord() {
+    if (!read_.last_record) return false;
+    const RecordMark mark = *read_.last_record;
+    TAMP_ASSIGN(const auto reader, cluster_->Read(read_.topic, read_.partition, mark.offset, request_.options));
+    std::optional<bool> found;
+    const auto compare = [&](const stream::Record& record) {
+      found = RecordMark{record.offset, Fingerprint(record)} == mark;
+      return false;
+    };
+    for (const auto until = Clock::now() + settings_.fetch_timeout; Clock::now() < until && !context_.cancelled;) {
+      TAMP_ASSIGN(const stream::Polled polled, reader->Poll(kPollWait, compare));
+      if (found.has_value() || polled.at_end || polled.out_of_range) return found.value_or(false);
+    }
+    return Stalled();
+  }
+
+  Status Stalled() const { return Unavailable("no record arrived for {} ms", settings_.fetch_timeout.count()); }
+
+  // The parameters of resumeConsumption that move this partition alone.
+  std::string FromSmallest() const {
+    return fmt::format("consumeFrom=smallest&partitions={}&topic={}", read_.partition, read_.topic);
   }
 
   // Where to read from now, if anywhere.
@@ -65,8 +94,8 @@ class Scanner {
     if (request_.config.skips_lost_offsets) return scan_.next_offset = log.first;
     scan_.halt = {HaltCause::kOffsetsLost,
                   fmt::format("offsets {}-{} were lost: Kafka removed them before they were read. To go on from offset "
-                              "{}, resume with consumeFrom=smallest",
-                              position, log.first - 1, log.first)};
+                              "{}, resume with {}",
+                              position, log.first - 1, log.first, FromSmallest())};
     return std::nullopt;
   }
 
@@ -74,8 +103,8 @@ class Scanner {
     if (!request_.config.skips_lost_offsets) {
       scan_.halt = {HaltCause::kTopicReplaced,
                     fmt::format("the topic was re-created or truncated, as {}; whatever the old topic held from offset "
-                                "{} on is lost. To read the new one from its start, resume with consumeFrom=smallest",
-                                evidence, scan_.next_offset)};
+                                "{} on is lost. To read the new one from its start, resume with {}",
+                                evidence, scan_.next_offset, FromSmallest())};
       return std::nullopt;
     }
     TAMP_ASSIGN(const OffsetRange log, LogOffsets(settings_.fetch_timeout));
@@ -117,9 +146,7 @@ class Scanner {
       if (cursor_ >= end_ && cursor_ > from) break;
       if (polled.at_end) return cursor_ < scan_.next_offset ? End::kBeforePosition : End::kDone;
       if (cursor_ > before) moved_at = Clock::now();
-      if (Clock::now() - moved_at >= settings_.fetch_timeout) {
-        return Unavailable("no record arrived for {} ms", settings_.fetch_timeout.count());
-      }
+      if (Clock::now() - moved_at >= settings_.fetch_timeout) return Stalled();
     }
     return End::kDone;
   }

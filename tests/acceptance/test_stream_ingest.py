@@ -357,3 +357,21 @@ def test_a_recreated_topic_is_detected_and_read_from_its_start(kafka, topic, str
         table.control("resume", consumeFrom="smallest")
     table.wait_for_offsets(count)
     table.assert_has(numbered(0, 100) + numbered(1000, 1000 + count))
+
+
+def test_one_tables_bad_client_setting_does_not_hold_another_on_the_same_cluster(cluster, kafka, topic, stream_table):
+    good = stream_table(topic)
+    settings = {"stream.kafka.consumer.prop.broker.address.family": "v6", "stream.kafka.fetch.timeout.millis": "300"}
+    name = f"{good.raw_name}Bad"
+    bad = StreamTable(
+        cluster, make_schema(name), make_config(name, **stream_parts(kafka.stream_config(topic, settings)))
+    )
+    try:
+        wait_until(lambda: bad.api.get(f"/tables/{bad.name}/pauseStatus")["errors"], "the bad table says why")
+        for count in (1, 2, 3):
+            kafka.produce(topic, [event(START)])
+            good.wait_for_offsets(count)
+            [target] = [each for each in good.api.get("/health/targets") if each["address"] == kafka.address]
+            assert target["status"] == "HEALTHY"
+    finally:
+        bad.api.delete(f"/tables/{bad.name}")

@@ -246,6 +246,57 @@ TEST_F(StreamsTest, ChangedPartitionCountHaltsAnUpsertTable) {
               FailsWith(Code::kConflict, "4 partition(s), but the table's keys are spread over 3"));
 }
 
+TEST_F(StreamsTest, TopicThatWasSeenGoneIsReadOnOnlyIfItIsTheSame) {
+  Produce(1, 3);
+  simulation.RunFor(seconds(1));
+  CreateFromTopic("largest");
+  produced.clear();
+  Produce(0, 2);
+  ExpectAllOnce();
+  const auto log = std::exchange(broker.log, {});
+  Settle();
+  broker.log = log;
+  Produce(0, 1);
+  ExpectAllOnce();
+  // Nothing was ever read from partition 1, so nothing shows that its three records are the old ones.
+  const StreamPosition& position = *orders().streams.Find("orders", 1);
+  EXPECT_EQ(position.halt.value_or(Halt()).cause, HaltCause::kTopicReplaced);
+
+  const StreamSeek smallest{StreamSeek::Kind::kSmallest, simulation.now()};
+  Must(leader().consumption.Pause(orders(), ""));
+  EXPECT_THAT(leader().consumption.Resume(orders(), {.seek = smallest}, ""),
+              FailsWith(Code::kConflict, "only partition 1 of orders"));
+  Must(leader().consumption.Resume(orders(), {.seek = smallest, .partitions = {1}}, ""));
+  Settle();
+  EXPECT_EQ(count(), 6);
+}
+
+TEST_F(StreamsTest, EmptyUpsertTableTakesOnATopicWithFewerPartitions) {
+  CreateFromTopic();
+  broker.log.erase(2);
+  Settle();
+  for (int i = 0; i < 2; ++i) {
+    Produce(i, 2);
+    ExpectAllOnce();
+  }
+}
+
+TEST_F(StreamsTest, OutageThatOnlyOneMinionMeetsHoldsNoOtherWork) {
+  CreateFromTopic();
+  Produce(0, 1);
+  ExpectAllOnce();
+  minions.front().after_work = [](Result<Proposal>& result) {
+    const StreamProgress unmoved{.topic = "orders", .next_offset = 1};
+    result = Proposal{.progress = {unmoved}, .outage = Outage{kAddress, "orders", 0, true, "no route"}};
+  };
+  Produce(0, 1);
+  simulation.RunUntil([&] { return !Troubled().empty() || State() != health::State::kHealthy; });
+  EXPECT_EQ(State(), health::State::kHealthy);
+  EXPECT_THAT(Troubled().at(0)->info, HasSubstr("no route"));
+  StartMinion();
+  ExpectAllOnce();
+}
+
 TEST_F(StreamsTest, FewFinishedTasksStayListed) {
   CreateFromTopic("smallest", R"({"upsertConfig": null, "task": null})");
   for (int i = 0; i < 110; ++i) {
