@@ -148,6 +148,7 @@ class LoadPropertyTest : public testing::TestWithParam<int> {
     if (!remove) return table_.Compact(segment);
     const Lines rows = table_.StoredRows(segment);
     std::erase_if(model_.valid, [&](const auto& entry) { return std::ranges::count(rows, entry.second.Text(false)); });
+    model_.largest.erase(segment.partition.value_or(0));
     table_.Remove(segment);
   }
 
