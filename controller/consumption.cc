@@ -78,7 +78,8 @@ Result<std::string> Consumption::ForceCommit(const TableState& table, const std:
     for (const auto& [id, partition] : topic.partitions) {
       if (!partitions.empty() && !partitions.contains(id)) continue;
       unknown.erase(id);
-      if (!partition.offsets || (partition.pause && !partition.pause->resuming)) {
+      // Each look that cannot reach a partition pauses it anew.
+      if (!partition.offsets || (partition.pause && partition.pause->since >= topic.looked_at)) {
         return Unavailable("the end of partition {} of {} is not known during its outage", id, name);
       }
       job.ends[{name, id}] = partition.offsets->end;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 // CRoaring's own 64-bit class has no ranges and no count of an intersection in the release that Debian ships.
 namespace tamp {
@@ -29,8 +28,7 @@ void AppendRaw(std::string& bytes, T value) {
 template <typename T>
 bool TakeRaw(std::string_view& bytes, T& value) {
   if (bytes.size() < sizeof value) return false;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  bytes.remove_prefix(sizeof value);
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   return true;
 }
 
@@ -220,7 +218,7 @@ Result<RowIds> RowIds::FromText(std::string_view text) {
   for (uint32_t high = 0; count > 0; --count) {
     if (!TakeRaw(rest, high) || high > INT32_MAX) return damaged;
     const size_t size = roaring_bitmap_portable_deserialize_size(rest.data(), rest.size());
-    Chunk chunk(size == 0 ? nullptr : roaring_bitmap_portable_deserialize_safe(rest.data(), size));
+    Chunk chunk(size == 0 ? nullptr : roaring_bitmap_portable_deserialize_safe(rest.data(), rest.size()));
     if (!chunk) return damaged;
     rest.remove_prefix(size);
     if (!roaring_bitmap_is_empty(chunk.get())) ids.chunks_[high] = std::move(chunk);
