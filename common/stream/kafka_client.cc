@@ -63,6 +63,8 @@ void Client::OnError(rd_kafka_t* /*handle*/, int error, const char* text, void* 
   // Its "(after 3ms in state UP)" would make each report of one fault look new.
   const std::string_view whole = text;
   client.trouble_.text = client.Scrub(std::string(whole.substr(0, whole.rfind(" (after "))));
+  if (failure == Failure::kHungUp && CutsHandshakeAtOnce(whole))
+    client.trouble_.text.insert(0, "SSL handshake failed: ");
 }
 
 void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility, const char* text) {

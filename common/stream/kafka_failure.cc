@@ -8,6 +8,11 @@
 
 namespace tamp::stream {
 
+bool CutsHandshakeAtOnce(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  return has("ssl://") && (has("in state SSL_HANDSHAKE") || has("in state CONNECT")) && !has("handshake failed");
+}
+
 Failure ClassifyFailure(rd_kafka_resp_err_t error, std::string_view text) {
   const auto says = [lower = ToLower(text)](std::initializer_list<std::string_view> phrases) {
     return std::ranges::any_of(phrases, [&](std::string_view part) { return lower.find(part) != std::string::npos; });
@@ -20,7 +25,7 @@ Failure ClassifyFailure(rd_kafka_resp_err_t error, std::string_view text) {
   const bool cut = says({"disconnected", "connection reset", "broken pipe", "unexpected eof", "transport error"});
   if (says({" alert "}) || (error == RD_KAFKA_RESP_ERR__SSL && !cut)) return Failure::kRefused;
   if (says({"might require sasl"})) return Failure::kWantsSasl;
-  if (says({"ssl handshake failed", "in state apiversion_query"})) return Failure::kHungUp;
+  if (CutsHandshakeAtOnce(text) || says({"ssl handshake failed", "in state apiversion_query"})) return Failure::kHungUp;
   return Failure::kBroken;
 }
 

@@ -17,6 +17,9 @@ enum class Failure : uint8_t {
   kRefused,      // Credentials or certificates.
 };
 
+// If the broker hangs up during the first step of a TLS handshake, librdkafka does not say that the handshake failed.
+bool CutsHandshakeAtOnce(std::string_view text);
+
 // librdkafka has one code for most of these, and tells them apart only in its text.
 Failure ClassifyFailure(rd_kafka_resp_err_t error, std::string_view text);
 

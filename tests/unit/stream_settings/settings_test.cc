@@ -115,6 +115,13 @@ TEST(KafkaFailure, ABrokerThatDiesOrFreezesDuringALoginHasNotRefusedIt) {
   EXPECT_EQ(login("SASL authentication error: Local: Broker transport failure"), Failure::kBroken);
   EXPECT_EQ(login("SASL PLAIN mechanism handshake failed: Local: Timed out"), Failure::kBroken);
   EXPECT_EQ(ClassifyFailure(RD_KAFKA_RESP_ERR__SSL, "SSL handshake failed: Disconnected"), Failure::kHungUp);
+  const auto cut_in = [](const std::string& state) {
+    return ClassifyFailure(
+        RD_KAFKA_RESP_ERR__TRANSPORT,
+        "ssl://b:1/bootstrap: SSL routines::unexpected eof while reading (after 1ms in state " + state + ")");
+  };
+  EXPECT_EQ(cut_in("SSL_HANDSHAKE"), Failure::kHungUp);
+  EXPECT_EQ(cut_in("UP"), Failure::kBroken);
 }
 
 // Commits store it, so another value would make every topic look re-created.
