@@ -145,13 +145,14 @@ PartitionPositions Reconcile(const TableState& table, const StreamSource& source
   const PartitionPositions before = first_sight ? PartitionPositions() : known->second;
   const StreamSeek start = first_sight ? StartOf(table, source) : StreamSeek{Kind::kSmallest, began};
   const int64_t count = KeyPartitions(table, source.topic).value_or(std::ssize(info));
+  const bool skips_losses = SkipsLostOffsets(table.config(), source.topic);
 
   PartitionPositions after = before;
   for (int32_t partition = 0; partition < count; ++partition)
     after.try_emplace(partition, StreamPosition{.seek = start});
   for (auto& [partition, position] : after) {
     if (count == std::ssize(info)) {
-      Follow(info, partition, began, SkipsLostOffsets(table.config(), source.topic), position);
+      Follow(info, partition, began, skips_losses, position);
     } else {
       position.halt = {HaltCause::kPartitionsChanged,
                        fmt::format("the topic has {} partition(s), but the table's keys are spread over {}, so a key "

@@ -13,6 +13,11 @@ constexpr int kMaxFruitlessReads = 3;
 
 health::Target BrokerAt(const std::string& address) { return {health::Category::kBroker, address}; }
 
+bool IsDown(const health::Monitor& monitor, const health::Target& target) {
+  const auto found = monitor.statuses().find(target);
+  return found != monitor.statuses().end() && found->second.state == health::State::kUnhealthy;
+}
+
 bool Reads(const Subtask& subtask, std::string_view topic, std::optional<int32_t> partition = {}) {
   return std::ranges::any_of(subtask.spec.reads, [&](const StreamRead& read) {
     return read.topic == topic && partition.value_or(read.partition) == read.partition;
@@ -146,6 +151,7 @@ void Streams::MovePositions(const TableState& table, const Topic& topic, const R
 
 // Whether any end has moved.
 bool Streams::TakeOffsets(const TableState& table, Topic& topic, const stream::TopicInfo& info, Instant began) {
+  const bool waits_for_broker = WaitsForBroker(table.root, topic);
   bool moved = false;
   std::erase_if(topic.partitions, [&](const auto& entry) { return !info.contains(entry.first); });
   for (const auto& [id, seen] : info) {
@@ -158,7 +164,7 @@ bool Streams::TakeOffsets(const TableState& table, Topic& topic, const stream::T
     moved |= partition.offsets && partition.offsets->end != seen.offsets.end;
     partition.offsets = seen.offsets;
     partition.wanted_until = std::min(partition.wanted_until, seen.offsets.end);
-    if (!partition.pause || began < partition.pause->since || WaitsForBroker(table.root, topic)) continue;
+    if (!partition.pause || began < partition.pause->since || waits_for_broker) continue;
     const StreamPosition* position = table.streams.Find(topic.source.topic, id);
     if (!MayBeRead(table, position) || position->next_offset == seen.offsets.end) {
       Unpause(table, topic, id);
@@ -172,7 +178,6 @@ bool Streams::TakeOffsets(const TableState& table, Topic& topic, const stream::T
 
 // Its own cluster counts whatever the table's task blocks say.
 bool Streams::WaitsForBroker(const std::string& root, const Topic& topic) const {
-  const auto& statuses = gate_.monitor().statuses();
   const TableState& table = *tables_.FindByRoot(root);
   const bool only_own = std::ranges::any_of(term_.plugins.all, [&](const auto& plugin) {
     return IgnoresBrokerHealth(table.config(), plugin->type()) &&
@@ -180,9 +185,7 @@ bool Streams::WaitsForBroker(const std::string& root, const Topic& topic) const 
                0;
   });
   return std::ranges::any_of(gate_.BrokersOf(root), [&](const health::Target& target) {
-    const auto found = statuses.find(target);
-    return found != statuses.end() && found->second.state == health::State::kUnhealthy &&
-           (!only_own || target.address == topic.source.cluster.address);
+    return IsDown(gate_.monitor(), target) && (!only_own || target.address == topic.source.cluster.address);
   });
 }
 
@@ -249,8 +252,7 @@ const Streams::Pause* Streams::HoldOn(const Subtask& subtask) const {
 }
 
 int64_t Streams::PausedPartitions(const health::Target& target) const {
-  const auto status = gate_.monitor().statuses().find(target);
-  const bool down = status != gate_.monitor().statuses().end() && status->second.state == health::State::kUnhealthy;
+  const bool down = IsDown(gate_.monitor(), target);
   int64_t paused = 0;
   for (const auto& [root, topics] : topics_) {
     const bool held = down && std::ranges::count(gate_.BrokersOf(root), target) > 0;
