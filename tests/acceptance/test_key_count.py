@@ -126,6 +126,7 @@ def test_an_audit_finds_the_keys_that_partitioning_has_split(new_table):
     found = key_count(table)["audit"]
     assert (found["version"], found["drift"], found["keysInSeveralPartitions"]) == (loaded["version"], 0, 1)
     assert table.api.metrics()[f'tamp_keys_in_several_partitions{{table="{table.name}"}}'] == 1
+    assert table.api.metrics()[f'tamp_key_count_drift{{table="{table.name}"}}'] == 0
 
 
 def test_a_minion_counts_keys_that_are_several_times_its_memory(own_cluster, table_name, tmp_path):
