@@ -8,7 +8,8 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys stream health)
+foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys stream health
+               delta archive)
   add_subdirectory(common/${folder})
 endforeach()
 foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/minor_compaction

@@ -53,6 +53,9 @@ void Show(const Arguments& arguments, const Json& json, std::string_view text) {
 void AddClientCommands(std::vector<Command>& commands) {
   AddTableCommands(commands);
   AddVersionCommands(commands);
+  AddSweepCommands(commands);
+  AddUndeleteCommand(commands);
+  AddRecoveryCommands(commands);
   AddLoadCommand(commands);
   AddTaskCommands(commands);
   AddKeysCommand(commands);

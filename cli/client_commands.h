@@ -31,6 +31,9 @@ void Show(const Arguments& arguments, const Json& json, std::string_view text);
 
 void AddTableCommands(std::vector<Command>& commands);
 void AddVersionCommands(std::vector<Command>& commands);
+void AddSweepCommands(std::vector<Command>& commands);
+void AddUndeleteCommand(std::vector<Command>& commands);
+void AddRecoveryCommands(std::vector<Command>& commands);
 void AddLoadCommand(std::vector<Command>& commands);
 void AddTaskCommands(std::vector<Command>& commands);
 void AddKeysCommand(std::vector<Command>& commands);

@@ -172,9 +172,6 @@ Result<Invocation> ParseCommandLine(const Program& program, const std::vector<st
                                     const StringMap& environment) {
   if (words.empty()) return Invalid("expected a command\n\n{}", Trim(Overview(program.commands)));
   const auto dashes = std::ranges::find(words, "--");
-  if (std::find(words.begin(), dashes, "--version") != dashes) {
-    return Invocation{.text = fmt::format("tamp {}\n", program.version)};
-  }
   const bool help = words[0] == "help" || std::any_of(words.begin(), dashes, AsksForHelp);
   const Words rest = Words(words).subspan(words[0] == "help" ? 1 : 0);
 
@@ -183,6 +180,10 @@ Result<Invocation> ParseCommandLine(const Program& program, const std::vector<st
   for (; used > 0; --used) {
     command = FindCommand(program, used == 2 ? rest[0] + " " + rest[1] : rest[0]);
     if (command != nullptr) break;
+  }
+  const bool has_own = command != nullptr && std::ranges::count(command->flags, "version", &Flag::name) > 0;
+  if (!has_own && std::find(words.begin(), dashes, "--version") != dashes) {
+    return Invocation{.text = fmt::format("tamp {}\n", program.version)};
   }
   if (command == nullptr) return ExplainNoCommand(program, rest, help);
   if (help) return Invocation{.text = Help(*command)};

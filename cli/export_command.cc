@@ -37,8 +37,13 @@ Status Export(const Arguments& arguments) {
   TAMP_TRY(ExportFormatOf(output).In(arguments.Describe("output")));
   TAMP_ASSIGN(const ApiClient client, ApiClient::For(arguments));
   TAMP_ASSIGN(const std::string table, client.ResolveTable(arguments.operands[0]));
-  TAMP_ASSIGN(const Json snapshot,
-              client.Get(fmt::format("/tables/{}/snapshot?hiddenRows=true", PercentEncode(table))));
+  std::string target = fmt::format("/tables/{}/snapshot?hiddenRows=true", PercentEncode(table));
+  // Only if typed: TAMP_VERSION is more likely to name a release.
+  if (arguments.Find("version") && !arguments.origins.contains("version")) {
+    TAMP_ASSIGN(const int64_t version, arguments.Integer("version", 0, INT64_MAX));
+    target += fmt::format("&version={}", version);
+  }
+  TAMP_ASSIGN(const Json snapshot, client.Get(target));
   TAMP_ASSIGN(const ExportResult result, ExportWithProgress(snapshot, arguments));
   Print(fmt::format("Exported {} of {} at version {} to {} ({})\n", Counted(result.rows, "row"), Printable(table),
                     result.version, Printable(output), FormatSize(result.bytes)));
@@ -59,6 +64,7 @@ void AddExportCommand(std::vector<Command>& commands) {
                  .value_name = "FILE",
                  .help = "The file to write or replace, ending in .parquet, .csv or .jsonl",
                  .required = true},
+                {.name = "version", .value_name = "N", .help = "An earlier version, as 'tamp table history' lists it"},
                 {.name = "escape-formulas",
                  .help = "In CSV, put an apostrophe before text that a spreadsheet would run as a formula"}},
       .run = Export,

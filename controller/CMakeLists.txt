@@ -1,1 +1,1 @@
-tamp_library(controller PUBLIC tamp_catalog tamp_health tamp_http tamp_metrics)
+tamp_library(controller PUBLIC tamp_archive tamp_health tamp_http tamp_metrics)

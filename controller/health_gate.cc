@@ -34,8 +34,10 @@ HealthGate::HealthGate(Term& term, Tables& tables)
       monitor_(term.loop, term.metrics) {
   monitor_.AddProvider(errors_);
   monitor_.AddProvider(urls_);
-  term_.journal.on_deep_store_error =
-      term_.on_deep_store_error = [this](const Status& error) { Report(deep_store_, error.message(), term_.Now()); };
+  term_.journal.on_deep_store_error = [this](const Status& error) {
+    Report(deep_store_, error.message(), term_.Now());
+  };
+  term_.on_deep_store_error = [this](const Status&) { SuspectDeepStore(); };
   Sync();
   CheckMetastore();
 }

@@ -9,12 +9,16 @@ constexpr Metric kCommits{"tamp_commits_total", "Commits made by this controller
 
 }  // namespace
 
-Tables::Tables(Term& term, std::vector<CommitLog> logs) : term_(term), scope_(term.loop) {
-  for (CommitLog& log : logs) {
-    const std::string root = log.state().root;
-    if (!log.state().dropped) roots_by_name_[log.state().name()] = root;
-    logs_.emplace(root, std::move(log));
-  }
+Tables::Tables(Term& term, std::vector<CommitLog> logs)
+    : term_(term), publisher_(term, std::bind_front(&Tables::OnCheckpoint, this)) {
+  for (CommitLog& log : logs) Insert(std::move(log));
+}
+
+void Tables::Insert(CommitLog log) {
+  const std::string root = log.state().root;
+  if (log.state().definition && !log.state().dropped) roots_by_name_[log.state().name()] = root;
+  publisher_.Track(log.state(), log.TakeBacklog());
+  logs_.emplace(root, std::move(log));
 }
 
 const TableState* Tables::Find(std::string_view name) const {
@@ -64,6 +68,7 @@ Result<Transaction> Tables::Stage(const std::string& root, Commit commit) {
   CommitLog& log = found->second;
   commit.id = term_.ids.Uuid();
   commit.time = term_.Now();
+  commit.caller = term_.caller;
   TAMP_ASSIGN(Transaction ops, log.Append(commit));
 
   const std::string& name = log.state().name();
@@ -71,7 +76,7 @@ Result<Transaction> Tables::Stage(const std::string& root, Commit commit) {
   if (commit.operation == Operation::kDrop) roots_by_name_.erase(name);
   if (commit.operation == Operation::kDefine || commit.operation == Operation::kDrop) term_.on_reconfigured();
   term_.metrics.Count(kCommits, {{"table", name}});
-  if (log.NeedsCheckpoint()) Checkpoint(root);
+  publisher_.Add(log.state(), commit);
   return ops;
 }
 
@@ -85,43 +90,29 @@ Status Tables::Create(DefinitionPtr definition) {
   const std::string& name = definition->config.name;
   if (Find(name) != nullptr) return Conflict("table {} already exists", Quoted(name));
   const std::string root = fmt::format("{}-{}", FileNamePart(name), term_.ids.ShortId());
-  logs_.emplace(root, CommitLog(root));
+  Insert(CommitLog(root));
   return Append(root, {.operation = Operation::kDefine, .author = "REST", .definition = std::move(definition)});
 }
 
-void Tables::Checkpoint(const std::string& root) {
-  if (!checkpointing_.insert(root).second) return;
-  scope_.Await([deep = term_.stores.deep, state = std::make_shared<const TableState>(logs_.at(root).state()),
-                id = term_.ids.ShortId()] { return CommitLog::WriteCheckpoint(*deep, *state, id); },
-               [this, root](const Result<CheckpointRecord>& checkpoint) { OnCheckpointWritten(root, checkpoint); });
-}
-
-void Tables::OnCheckpointWritten(const std::string& root, const Result<CheckpointRecord>& checkpoint) {
-  checkpointing_.erase(root);
-  // The log only grows meanwhile, and the next commit tries again.
-  if (!checkpoint.ok()) {
-    term_.on_deep_store_error(checkpoint.status());
-    return LogIfFailed(checkpoint.status().In("cannot write a checkpoint"));
-  }
-  CommitLog& log = logs_.at(root);
-  const std::string replaced = log.checkpoint().state.file;
-  for (Transaction& step : log.AdoptCheckpoint(*checkpoint)) term_.journal.Submit(std::move(step));
-  if (!replaced.empty()) term_.DeleteWhenDurable(replaced);
+// Earlier checkpoints stay, for reading earlier versions, until the sweeper takes them.
+void Tables::OnCheckpoint(const std::string& root, const CheckpointRecord& checkpoint) {
+  for (Transaction& step : logs_.at(root).AdoptCheckpoint(checkpoint)) term_.journal.Submit(std::move(step));
   EraseIfSpent(root);
 }
 
 void Tables::EraseIfSpent(const std::string& root) {
   CommitLog& log = logs_.at(root);
   const TableState& table = log.state();
-  if (!table.dropped || !table.retired.empty() || !table.condemned.empty() || checkpointing_.contains(root)) return;
+  if (!table.dropped || !table.retired.empty() || !table.condemned.empty()) return;
   // Emptying the log first keeps the last step small, and the table loadable after every step.
-  if (log.checkpoint().version < table.version) return Checkpoint(root);
+  if (log.checkpoint().version < table.version || !publisher_.IsIdle(root)) return publisher_.Checkpoint(root);
   for (Transaction& step : log.AdoptCheckpoint(CheckpointRecord(log.checkpoint())))
     term_.journal.Submit(std::move(step));
   term_.journal.Submit(log.Erase());
   term_.journal.WhenDurable([this, root] {
     term_.loop.Offload([deep = term_.stores.deep, root] { LogIfFailed(deep->DeleteFolder(root)); });
   });
+  publisher_.Forget(root);
   logs_.erase(root);
 }
 

@@ -1,17 +1,18 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/catalog/commit_log.h"
+#include "controller/publisher.h"
 #include "controller/term.h"
 
 namespace tamp::controller {
 
-// Every table's log, kept short by checkpoints. A deleted table stays until its files are gone, but has no name.
+// Every table's log, published and kept short by checkpoints. A deleted table stays until its files are gone, but has
+// no name.
 class Tables {
  public:
   Tables(Term& term, std::vector<CommitLog> logs);
@@ -31,18 +32,22 @@ class Tables {
   Status Append(const std::string& root, Commit commit);
   Status Create(DefinitionPtr definition);
 
+  Publisher& publisher() { return publisher_; }
+  const Publisher& publisher() const { return publisher_; }
+  // What a new leader would start from. For a root that exists.
+  const CheckpointRecord& CheckpointOf(const std::string& root) const { return logs_.at(root).checkpoint(); }
+
   // Forgets a deleted table that has no file left to keep, and removes its folder.
   void EraseIfSpent(const std::string& root);
 
  private:
-  void Checkpoint(const std::string& root);
-  void OnCheckpointWritten(const std::string& root, const Result<CheckpointRecord>& checkpoint);
+  void Insert(CommitLog log);
+  void OnCheckpoint(const std::string& root, const CheckpointRecord& checkpoint);
 
   Term& term_;
-  Scope scope_;
+  Publisher publisher_;
   std::map<std::string, CommitLog, std::less<>> logs_;  // By root.
   StringMap roots_by_name_;
-  std::set<std::string> checkpointing_;
 };
 
 }  // namespace tamp::controller

@@ -21,6 +21,7 @@ struct Term {
   Journal& journal;
   ClusterConfig config;
   const Outside& outside;
+  std::string caller;  // Who sent the request that is being served, if one is.
 
   // A table was created, redefined or deleted, or the cluster config changed. It must not write at once.
   Callback on_reconfigured = [] {};

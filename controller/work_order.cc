@@ -4,6 +4,15 @@
 #include "common/model/replacement.h"
 
 namespace tamp::controller {
+namespace {
+
+// No executor reads the statistics, and they would make up most of an order.
+Segment AsInput(Segment segment) {
+  segment.statistics = {};
+  return segment;
+}
+
+}  // namespace
 
 bool LoadsKeys(const TableState& table, const Subtask& subtask) {
   return subtask.is_load() && table.config().indexes_keys();
@@ -36,7 +45,7 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
     if (!set) return Conflict("the segments that it was to read are no longer kept");
     const std::optional<int32_t> only = subtask.spec.partition;
     for (const auto& [name, segment] : set->segments) {
-      if (!only || segment.partition.value_or(0) == *only) order.inputs.push_back(segment);
+      if (!only || segment.partition.value_or(0) == *only) order.inputs.push_back(AsInput(segment));
     }
     order.keys = only ? KeyState{.set = set->keys.set, .partitions = {{*only, set->keys.Of(*only)}}} : set->keys;
     return order;
@@ -44,7 +53,7 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
   for (const std::string& name : subtask.spec.segments) {
     const auto input = table.segments.find(name);
     if (input == table.segments.end()) return Conflict("its input {} is no longer in the table", name);
-    order.inputs.push_back(input->second);
+    order.inputs.push_back(AsInput(input->second));
   }
   order.keys = KeysWithin(table.keys, order.inputs);
   return order;

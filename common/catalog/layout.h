@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -61,10 +62,21 @@ inline std::string ClusterMarker(std::string_view cluster_id) {
 }
 inline std::string LargeRecord(std::string_view id) { return fmt::format("_tamp/records/{}.json", id); }
 inline std::string ProbeFile(int64_t epoch) { return fmt::format("_tamp/probe-{}", epoch); }
-// These two are relative to a table's root.
+
+// The rest are relative to a table's root. Those of Delta Lake are in common/delta/layout.h.
+inline constexpr const char* kCheckpointFolder = "_tamp/checkpoints";
+inline constexpr const char* kUploadFolder = "_tamp/uploads";
+inline constexpr const char* kCommitFolder = "_tamp/commits";
+inline constexpr const char* kDefinitionFolder = "_tamp/definitions";  // A lasting copy of each kDefine commit.
 inline std::string CheckpointFile(int64_t version, std::string_view id) {
-  return fmt::format("_tamp/checkpoints/{:020}-{}.json", version, id);
+  return fmt::format("{}/{:020}-{}.json", kCheckpointFolder, version, id);
 }
-inline std::string UploadFile(std::string_view id) { return fmt::format("_tamp/uploads/{}", id); }
+inline std::string UploadFile(std::string_view id) { return Child(kUploadFolder, id); }
+inline std::string CommitFile(int64_t version) { return fmt::format("{}/{:020}.json", kCommitFolder, version); }
+inline std::string DefinitionFile(int64_t version) { return fmt::format("{}/{:020}.json", kDefinitionFolder, version); }
+// The version that the name of such a file, or of one in a Delta log, starts with.
+inline std::optional<int64_t> VersionInName(std::string_view name) {
+  return name.size() > 20 && name.starts_with('0') ? ParseInteger(name.substr(0, 20)) : std::nullopt;
+}
 
 }  // namespace tamp::layout

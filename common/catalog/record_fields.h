@@ -16,9 +16,10 @@ namespace tamp::record_fields {
     requires std::is_same_v<std::remove_const_t<R>, Type> \
   void Fields(R& r, F&& f)
 
-// Marks a field that format 1 lacks. Where it is absent, it keeps its default.
-struct Since2 {};
-inline constexpr Since2 kSince2;
+// Marks a field that earlier formats lack. Where it is absent, it keeps its default.
+struct Added {};
+inline constexpr Added kSince2;
+inline constexpr Added kSince3;
 
 TAMP_FIELDS(TimeRange) {
   f("startMs", r.start);
@@ -40,6 +41,7 @@ TAMP_FIELDS(Segment) {
   f("keptIds", r.kept_ids, kSince2);
   f("uploadedAs", r.uploaded_as, kSince2);
   f("minorRewrites", r.minor_rewrites, kSince2);
+  f("statistics", r.statistics, kSince3);
 }
 
 TAMP_FIELDS(LoadMark) {
@@ -134,6 +136,12 @@ TAMP_FIELDS(StreamState) {
   f("definedAtMs", r.defined_at);
 }
 
+TAMP_FIELDS(TableHold) {
+  f("held", r.held);
+  f("reason", r.reason);
+  f("timeMs", r.time);
+}
+
 TAMP_FIELDS(Commit) {
   f("id", r.id);
   f("operation", r.operation);
@@ -164,6 +172,24 @@ TAMP_FIELDS(Commit) {
   f("positions", r.positions, kSince2);
   f("pause", r.pause, kSince2);
   f("deadLetterFiles", r.dead_letter_files, kSince2);
+  f("caller", r.caller, kSince3);
+  f("condemnedFiles", r.condemned_files, kSince3);
+  f("hold", r.hold, kSince3);
+  f("undeleted", r.undeleted, kSince3);
+}
+
+TAMP_FIELDS(ArchivedCommit) {
+  f("version", r.version);
+  f("commit", r.commit);
+  f("replaced", r.replaced);
+  f("segmentsAdded", r.segments_added);
+  f("segmentsRemoved", r.segments_removed);
+  f("liveRowsGained", r.live_rows_gained);
+}
+
+TAMP_FIELDS(HiddenRows) {
+  f("superseded", r.superseded);
+  f("deletes", r.deletes);
 }
 
 TAMP_FIELDS(RetiredSegment) {
@@ -171,6 +197,13 @@ TAMP_FIELDS(RetiredSegment) {
   f("removedBy", r.removed_by);
   f("removedAtMs", r.removed_at);
   f("keepForMs", r.keep_for);
+  f("removedIn", r.removed_in, kSince3);
+  f("hidden", r.hidden, kSince3);
+}
+
+TAMP_FIELDS(RetiredEntry) {
+  f("key", r.key);
+  f("retired", r.retired);
 }
 
 TAMP_FIELDS(LoadReceipt) {
@@ -207,6 +240,20 @@ TAMP_FIELDS(TableState) {
   f("keys", r.keys, kSince2);
   f("replacements", r.replacements, kSince2);
   f("streams", r.streams, kSince2);
+  f("hold", r.hold, kSince3);
+}
+
+TAMP_FIELDS(DeletionVector) {
+  f("version", r.version);
+  f("offset", r.offset);
+  f("bytes", r.bytes);
+  f("rows", r.rows);
+}
+
+TAMP_FIELDS(DeltaState) {
+  f("declaresVectors", r.declares_vectors);
+  f("vectors", r.vectors);
+  f("spent", r.spent);
 }
 
 TAMP_FIELDS(ClusterIdentity) { f("id", r.id); }
@@ -225,6 +272,7 @@ TAMP_FIELDS(LeaderRecord) {
 TAMP_FIELDS(TableHead) {
   f("version", r.version);
   f("commitId", r.commit_id);
+  f("createdAt", r.created_at, kSince3);
 }
 
 TAMP_FIELDS(FileReference) {
@@ -270,6 +318,7 @@ TAMP_FIELDS(SubtaskSpec) {
   f("readsSet", r.reads_set, kSince2);
   f("reads", r.reads, kSince2);
   f("partition", r.partition, kSince2);
+  f("undeletes", r.undeletes, kSince3);
 }
 
 TAMP_FIELDS(NamedUpload) {
@@ -304,6 +353,11 @@ TAMP_FIELDS(Subtask) {
   f("windingDown", r.winding_down, kSince2);
 }
 
+TAMP_FIELDS(RemovedRows) {
+  f("segment", r.segment);
+  f("skipped", r.skipped);
+}
+
 TAMP_FIELDS(WorkOrder) {
   f("taskType", r.task_type);
   f("subtask", r.subtask);
@@ -314,6 +368,7 @@ TAMP_FIELDS(WorkOrder) {
   f("configs", r.configs);
   f("keys", r.keys, kSince2);
   f("reads", r.reads, kSince2);
+  f("undeletes", r.undeletes, kSince3);
 }
 
 TAMP_FIELDS(RowAccount) {
@@ -375,12 +430,11 @@ TAMP_FIELDS(Report) {
   f("proposal", r.proposal);
   f("error", r.error);
   f("badInput", r.bad_input);
+  f("storeFailed", r.store_failed, kSince3);
   f("tableRoot", r.table_root);
 }
 
-constexpr std::array<std::string_view, 10> EnumNames(Operation /*tag*/) {
-  return {"DEFINE", "LOAD", "REWRITE", "DELETE", "EXPIRE", "DROP", "MAINTAIN", "STAGE", "SWITCH", "REVERT"};
-}
+constexpr auto EnumNames(Operation /*tag*/) { return kOperationNames; }
 constexpr std::array<std::string_view, 3> EnumNames(ReplacementState /*tag*/) {
   return {"IN_PROGRESS", "COMPLETED", "REVERTED"};
 }

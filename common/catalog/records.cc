@@ -49,6 +49,8 @@ Json ToJson(const T& value) {
     json = value.count();
   } else if constexpr (std::is_same_v<T, RowIds>) {
     json = value.ToText();
+  } else if constexpr (std::is_same_v<T, SharedText>) {
+    json = value.view();
   } else if constexpr (std::is_same_v<T, Schema>) {
     json = OrThrow(ParseJson(value.document));
   } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
@@ -80,7 +82,7 @@ void FromJson(const Json& json, T& value) {
   } else if constexpr (IsMap<T>) {
     for (const auto& [key, item] : json.get_ref<const Json::object_t&>()) {
       if constexpr (std::is_integral_v<typename T::key_type>) {
-        FromJson(item, value[std::stoi(key)]);
+        FromJson(item, value[static_cast<T::key_type>(std::stoll(key))]);
       } else {
         FromJson(item, value[key]);
       }
@@ -96,6 +98,8 @@ void FromJson(const Json& json, T& value) {
     value = T(Millis(json.get<int64_t>()));
   } else if constexpr (std::is_same_v<T, RowIds>) {
     value = OrThrow(RowIds::FromText(json.get_ref<const std::string&>()));
+  } else if constexpr (std::is_same_v<T, SharedText>) {
+    if (json != "") value = SharedText(json.get<std::string>());
   } else if constexpr (std::is_same_v<T, Schema>) {
     value = OrThrow(ParseSchema(json));
   } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
@@ -142,12 +146,19 @@ Result<Record> Decode(std::string_view text) {
   }
 }
 
+template <typename Record>
+bool IsRecord(std::string_view text) {
+  constexpr size_t kEnvelopeBytes = 48;
+  return text.substr(0, kEnvelopeBytes).find(fmt::format(R"(,"kind":"{}",)", kKind<Record>)) != std::string_view::npos;
+}
+
 #define TAMP_RECORD(Type, kind)                    \
   namespace {                                      \
   template <>                                      \
   constexpr std::string_view kKind<Type> = (kind); \
   }                                                \
   template std::string Encode(const Type&);        \
+  template bool IsRecord<Type>(std::string_view);  \
   template Result<Type> Decode(std::string_view)
 
 TAMP_RECORD(ClusterIdentity, "cluster");
@@ -159,6 +170,10 @@ TAMP_RECORD(TableHead, "head");
 TAMP_RECORD(Commit, "commit");
 TAMP_RECORD(CheckpointRecord, "checkpoint");
 TAMP_RECORD(TableState, "tableState");
+TAMP_RECORD(Segment, "segment");
+TAMP_RECORD(RetiredEntry, "retired");
+TAMP_RECORD(DeltaState, "delta");
+TAMP_RECORD(ArchivedCommit, "archivedCommit");
 TAMP_RECORD(MinionRecord, "minion");
 TAMP_RECORD(Subtask, "subtask");
 TAMP_RECORD(WorkOrder, "workOrder");
@@ -166,8 +181,7 @@ TAMP_RECORD(Report, "report");
 TAMP_RECORD(FileReference, "reference");
 
 std::optional<FileReference> AsReference(std::string_view text) {
-  constexpr size_t kEnvelopeBytes = 48;
-  if (text.substr(0, kEnvelopeBytes).find(R"(,"kind":"reference",)") == std::string_view::npos) return std::nullopt;
+  if (!IsRecord<FileReference>(text)) return std::nullopt;
   Result<FileReference> reference = Decode<FileReference>(text);
   return reference.ok() ? std::optional(std::move(*reference)) : std::nullopt;
 }

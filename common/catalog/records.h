@@ -8,7 +8,7 @@
 
 #include "common/base/status.h"
 #include "common/model/cluster_config.h"
-#include "common/model/table_state.h"
+#include "common/model/publication.h"
 #include "common/plugin/executor.h"
 #include "common/plugin/generator.h"
 
@@ -16,7 +16,7 @@
 namespace tamp {
 
 // Every record carries it. Raise it with any change that an earlier release would misread.
-inline constexpr int kRecordFormatVersion = 2;
+inline constexpr int kRecordFormatVersion = 3;
 
 struct ClusterIdentity {
   std::string id;
@@ -36,6 +36,7 @@ struct LeaderRecord {
 struct TableHead {
   int64_t version = 0;
   std::string commit_id;
+  int64_t created_at = 0;  // The version that the node was created with. Only a restored table has another than 0.
 };
 
 // A file in the deep store that stands in for a record.
@@ -113,17 +114,38 @@ struct Subtask {
 struct Report {
   std::optional<Proposal> proposal;
   std::string error;
-  bool bad_input = false;  // Another attempt would fail alike.
-  std::string table_root;  // Where the proposal's files are.
+  bool bad_input = false;     // Another attempt would fail alike.
+  std::string table_root;     // Where the proposal's files are.
+  bool store_failed = false;  // The error came from the deep store.
 };
 
-// For each struct above, and for ClusterConfig, Schema, Commit, TableState and WorkOrder.
+// A published commit as the deep store keeps it, with what it came to.
+struct ArchivedCommit {
+  int64_t version = 0;
+  Commit commit;
+  DefinitionPtr replaced;      // The definition before it, if it changes that.
+  int64_t segments_added = 0;  // These three are of the current set.
+  int64_t segments_removed = 0;
+  int64_t live_rows_gained = 0;
+};
+
+// A line of a checkpoint.
+struct RetiredEntry {
+  std::string key;
+  RetiredSegment retired;
+};
+
+// For each struct above, and for ClusterConfig, Schema, Commit, Segment, TableState, DeltaState and WorkOrder.
 template <typename Record>
 std::string Encode(const Record& record);
 
 // NewerFormat for a later release's record, and Corrupt for anything else that is not a `Record`.
 template <typename Record>
 Result<Record> Decode(std::string_view text);
+
+// By its first bytes alone.
+template <typename Record>
+bool IsRecord(std::string_view text);
 
 // What `text` refers to, if it is an encoded FileReference.
 std::optional<FileReference> AsReference(std::string_view text);

@@ -66,11 +66,32 @@ class ArrowFile final : public arrow::io::RandomAccessFile {
   int64_t position_ = 0;
 };
 
+class ArrowStream final : public arrow::io::OutputStream {
+ public:
+  explicit ArrowStream(FileWriter& file) : file_(file) {}
+
+  arrow::Status Close() override { return {}; }
+  bool closed() const override { return false; }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* bytes, int64_t count) override {
+    position_ += count;
+    return ToArrow(file_.Append({static_cast<const char*>(bytes), static_cast<size_t>(count)}));
+  }
+
+ private:
+  FileWriter& file_;
+  int64_t position_ = 0;
+};
+
 }  // namespace
 
 std::shared_ptr<arrow::io::RandomAccessFile> AsArrowFile(std::shared_ptr<FileReader> file) {
   return std::make_shared<ArrowFile>(std::move(file));
 }
+
+std::shared_ptr<arrow::io::OutputStream> AsArrowStream(FileWriter& file) { return std::make_shared<ArrowStream>(file); }
 
 Status CurrentExceptionStatus() {
   try {

@@ -11,6 +11,8 @@ namespace tamp {
 
 // The file as Arrow's readers want it. Its errors keep their codes through FromArrow.
 std::shared_ptr<arrow::io::RandomAccessFile> AsArrowFile(std::shared_ptr<FileReader> file);
+// The same for Arrow's writers. `file` has to outlive the stream, and closing the stream does not finish it.
+std::shared_ptr<arrow::io::OutputStream> AsArrowStream(FileWriter& file);
 
 // The error that the exception being handled stands for. Bytes that Parquet cannot decode are Invalid.
 Status CurrentExceptionStatus();

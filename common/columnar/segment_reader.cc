@@ -103,18 +103,18 @@ class Reader final : public SegmentReader {
   std::deque<BatchPtr> slices_;
 };
 
-struct StoredFile {
+struct OpenedFile {
   std::shared_ptr<FileReader> file;
   std::string label;
 };
 
-Result<StoredFile> OpenStored(DeepStore& store, const std::string& table_root, const Segment& segment) {
+Result<OpenedFile> OpenStored(DeepStore& store, const std::string& table_root, const Segment& segment) {
   const std::string path = table_root.empty() ? segment.file : table_root + "/" + segment.file;
   TAMP_ASSIGN(std::shared_ptr<FileReader> file, store.Open(path));
-  return StoredFile{std::move(file), "segment file " + Printable(store.Uri(path))};
+  return OpenedFile{std::move(file), "segment file " + Printable(store.Uri(path))};
 }
 
-Result<std::unique_ptr<ParquetReader>> OpenColumns(const StoredFile& stored, const Schema& schema,
+Result<std::unique_ptr<ParquetReader>> OpenColumns(const OpenedFile& stored, const Schema& schema,
                                                    const std::vector<std::string>& hidden_columns, ReadRoom room) {
   const auto wanted = [&](const std::string& column) {
     return schema.Find(column) != nullptr || std::ranges::count(hidden_columns, column) > 0;
@@ -129,7 +129,7 @@ Result<std::unique_ptr<ParquetReader>> OpenColumns(const StoredFile& stored, con
 Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::string& table_root,
                                                    const Segment& segment, DefinitionPtr table,
                                                    const std::vector<std::string>& hidden_columns, ReadRoom room) {
-  TAMP_ASSIGN(StoredFile stored, OpenStored(store, table_root, segment));
+  TAMP_ASSIGN(OpenedFile stored, OpenStored(store, table_root, segment));
   TAMP_TRY(Verify(*stored.file, segment).In(stored.label));
   TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, hidden_columns, std::move(room)));
   auto schema = parquet->schema();
@@ -138,14 +138,14 @@ Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::
 }
 
 Status VerifySegment(DeepStore& store, const std::string& table_root, const Segment& segment) {
-  TAMP_ASSIGN(const StoredFile stored, OpenStored(store, table_root, segment));
+  TAMP_ASSIGN(const OpenedFile stored, OpenStored(store, table_root, segment));
   return Verify(*stored.file, segment).In(stored.label);
 }
 
 Result<std::unique_ptr<SegmentReader>> OpenSegmentPart(DeepStore& store, const std::string& table_root,
                                                        const Segment& segment, DefinitionPtr table,
                                                        const SegmentPart& part, ReadRoom room) {
-  TAMP_ASSIGN(StoredFile stored, OpenStored(store, table_root, segment));
+  TAMP_ASSIGN(OpenedFile stored, OpenStored(store, table_root, segment));
   TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, {}, std::move(room)));
   if (parquet->rows() != segment.rows) {
     return Corrupt("{}: it has {} rows, but was written with {}", stored.label, parquet->rows(), segment.rows);

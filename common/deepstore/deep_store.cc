@@ -14,6 +14,12 @@ Result<std::string> DeepStore::Read(std::string_view path) {
   return ReadWhole(*file);
 }
 
+Result<bool> DeepStore::Exists(std::string_view path) {
+  const Status found = Stat(path).status();
+  if (found.code() != Code::kNotFound) TAMP_TRY(found);
+  return found.ok();
+}
+
 Result<FileDigest> DeepStore::Write(std::string_view path, std::string_view bytes) {
   TAMP_ASSIGN(const auto file, Create(path));
   TAMP_TRY(file->Append(bytes));

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -52,6 +53,18 @@ Status CreateFolders(const fs::path& folder) {
   return SyncFolder(folder.parent_path());
 }
 
+StoredFile Describe(const fs::path& file, const struct stat& info) {
+  return {file.filename(), info.st_size, FromEpochMs(info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1'000'000)};
+}
+
+// It ends as the file's name does, which tells the sweeper whose it is.
+fs::path TemporaryFor(const fs::path& file) {
+  constexpr size_t kMaxNameBytes = 200;
+  const std::string name = file.filename();
+  const std::string tail = name.substr(name.size() - std::min(name.size(), kMaxNameBytes));
+  return file.parent_path() / fmt::format(".{}.{}.tmp", IdSource::FromEntropy().ShortId(), tail);
+}
+
 class LocalReader final : public FileReader {
  public:
   LocalReader(Descriptor fd, std::string path, int64_t size)
@@ -79,8 +92,8 @@ class LocalReader final : public FileReader {
 
 class LocalWriter final : public FileWriter {
  public:
-  LocalWriter(Descriptor fd, fs::path temporary, fs::path path)
-      : fd_(std::move(fd)), temporary_(std::move(temporary)), path_(std::move(path)) {}
+  LocalWriter(Descriptor fd, fs::path temporary, fs::path path, bool replaces)
+      : fd_(std::move(fd)), temporary_(std::move(temporary)), path_(std::move(path)), replaces_(replaces) {}
   ~LocalWriter() override { unlink(temporary_.c_str()); }
 
   Status Append(std::string_view bytes) override {
@@ -102,7 +115,7 @@ class LocalWriter final : public FileWriter {
 
   Result<FileDigest> Finish() override {
     if (fsync(fd_.get()) != 0) return LastError("sync", path_);
-    TAMP_TRY(RenameWithoutReplacing());
+    TAMP_TRY(Rename());
     TAMP_TRY(SyncFolder(path_.parent_path()));
     return FileDigest{size_, checksum_.value()};
   }
@@ -110,7 +123,8 @@ class LocalWriter final : public FileWriter {
  private:
   static constexpr int64_t kWriteBehindBytes = int64_t{8} << 20;
 
-  Status RenameWithoutReplacing() {
+  Status Rename() {
+    if (replaces_) return rename(temporary_.c_str(), path_.c_str()) == 0 ? Status() : LastError("replace", path_);
     if (renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) return {};
     // NFS lacks that flag, but has hard links.
     if (errno != EINVAL || link(temporary_.c_str(), path_.c_str()) != 0) return LastError("create", path_);
@@ -121,6 +135,7 @@ class LocalWriter final : public FileWriter {
   Descriptor fd_;
   fs::path temporary_;
   fs::path path_;
+  bool replaces_;
   RunningChecksum checksum_;
   int64_t size_ = 0;
   int64_t flushing_ = 0;
@@ -137,13 +152,41 @@ class LocalStore final : public DeepStore {
     return OpenLocalFile(file);
   }
 
-  Result<std::unique_ptr<FileWriter>> Create(std::string_view path) override {
-    TAMP_ASSIGN(fs::path file, Resolve(path));
-    TAMP_TRY(CreateFolders(file.parent_path()));
-    fs::path temporary = file.parent_path() / fmt::format(".{}.tmp", IdSource::FromEntropy().ShortId());
-    Descriptor fd(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (fd.get() < 0) return LastError("create", file);
-    return std::make_unique<LocalWriter>(std::move(fd), std::move(temporary), std::move(file));
+  Result<std::unique_ptr<FileWriter>> Create(std::string_view path) override { return Begin(path, /*replaces=*/false); }
+
+  Status Replace(std::string_view path, std::string_view bytes) override {
+    TAMP_ASSIGN(const auto file, Begin(path, /*replaces=*/true));
+    TAMP_TRY(file->Append(bytes));
+    return file->Finish().status();
+  }
+
+  Result<StoredFile> Stat(std::string_view path) override {
+    TAMP_ASSIGN(const fs::path file, Resolve(path));
+    struct stat info{};
+    if (stat(file.c_str(), &info) != 0) return LastError("open", file);
+    return Describe(file, info);
+  }
+
+  Result<Listing> List(std::string_view folder) override {
+    TAMP_ASSIGN(const fs::path path, folder.empty() ? Result<fs::path>(root_) : Resolve(folder));
+    Listing listing;
+    std::error_code error;
+    for (fs::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+      struct stat info{};
+      if (lstat(entry->path().c_str(), &info) != 0) {
+        if (errno != ENOENT) return LastError("list", entry->path());
+      } else if (S_ISREG(info.st_mode)) {
+        listing.files.push_back(Describe(entry->path(), info));
+      } else if (S_ISDIR(info.st_mode)) {
+        listing.folders.push_back(entry->path().filename());
+      }
+    }
+    if (error && error != std::errc::no_such_file_or_directory) {
+      return IoError("cannot list {}: {}", Printable(path.string()), error.message());
+    }
+    std::ranges::sort(listing.files, {}, &StoredFile::name);
+    std::ranges::sort(listing.folders);
+    return listing;
   }
 
   Status Delete(std::string_view path) override {
@@ -161,6 +204,15 @@ class LocalStore final : public DeepStore {
   }
 
  private:
+  Result<std::unique_ptr<FileWriter>> Begin(std::string_view path, bool replaces) const {
+    TAMP_ASSIGN(fs::path file, Resolve(path));
+    TAMP_TRY(CreateFolders(file.parent_path()));
+    fs::path temporary = TemporaryFor(file);
+    Descriptor fd(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (fd.get() < 0) return LastError("create", file);
+    return std::make_unique<LocalWriter>(std::move(fd), std::move(temporary), std::move(file), replaces);
+  }
+
   Result<fs::path> Resolve(std::string_view path) const {
     for (const std::string& part : Split(path, '/')) {
       if (part.empty() || part == "." || part == ".." || part.find('\0') != std::string::npos) {

@@ -48,6 +48,7 @@ struct Request {
   std::vector<std::pair<std::string, std::string>> query;  // Decoded, in order.
   StringMap headers;                                       // Names are in lower case.
   StringMap params;                                        // The route's {placeholders}.
+  std::string peer;                                        // The address of whoever sent it.
   ByteSource* body = nullptr;  // Never null in a handler. Unread until the handler reads it.
 
   std::optional<std::string> Query(std::string_view name) const;

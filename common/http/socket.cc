@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <memory>
@@ -88,6 +89,15 @@ int Socket::local_port() const {
   socklen_t size = sizeof address;
   getsockname(descriptor_, reinterpret_cast<sockaddr*>(&address), &size);
   return ntohs(address.sin6_port);
+}
+
+std::string Socket::peer_address() const {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  std::array<char, NI_MAXHOST> host{};
+  if (getpeername(descriptor_, generic, &size) != 0) return "";
+  return getnameinfo(generic, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 ? host.data() : "";
 }
 
 Result<size_t> Socket::Receive(std::span<char> into, Millis patience) const {

@@ -24,6 +24,8 @@ class Socket {
   // Unavailable if nobody came in time, and Cancelled once interrupted.
   Result<Socket> Accept(Millis patience) const;
   int local_port() const;
+  // Such as 127.0.0.1. Empty if the peer has gone.
+  std::string peer_address() const;
 
   // 0 once the peer has finished sending.
   Result<size_t> Receive(std::span<char> into, Millis patience) const;

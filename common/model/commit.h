@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/text.h"
@@ -25,12 +27,27 @@ enum class Operation : uint8_t {
   kStage,     // Begins a replacement.
   kSwitch,    // Makes a replacement's segments the current ones.
   kRevert,    // Undoes a replacement, staged or switched.
+  kUndelete,  // Brings back removed segments as they were.
 };
+inline constexpr std::array<std::string_view, 11> kOperationNames{
+    "DEFINE", "LOAD", "REWRITE", "DELETE", "EXPIRE", "DROP", "MAINTAIN", "STAGE", "SWITCH", "REVERT", "UNDELETE"};
+inline std::string_view OperationName(Operation operation) {
+  return kOperationNames.at(static_cast<size_t>(operation));
+}
 
 // Key counts that a minion worked out afresh.
 struct Recount {
   std::map<int32_t, int64_t> counts;  // By partition, as of the commit that carries them.
   KeyAudit audit;
+};
+
+// While a table is on hold, nothing of it expires or is deleted.
+struct TableHold {
+  bool held = false;
+  std::string reason;
+  Instant time;
+
+  bool operator==(const TableHold&) const = default;
 };
 
 // One atomic change to one table.
@@ -39,6 +56,7 @@ struct Commit {
   Operation operation = Operation::kMaintain;
   Instant time;
   std::string author;  // The subtask or the job that asked for it.
+  std::string caller;  // Who sent the request that made it, if one did.
 
   DefinitionPtr definition;  // Only for kDefine.
   std::vector<Segment> added;
@@ -46,8 +64,14 @@ struct Commit {
   std::optional<Millis> keep_removed_for;  // Overrides the table's own period for these files; in a drop, for all.
   bool changes_rows = false;               // False when readers see the same rows before and after.
 
-  std::vector<std::string> condemned;  // Removed segments whose files may now be deleted.
-  std::vector<std::string> purged;     // Condemned segments whose files are gone.
+  std::vector<std::string> condemned;        // Removed segments whose files may now be deleted.
+  std::vector<std::string> condemned_files;  // Likewise for files of no segment, by their paths under the root.
+  std::vector<std::string> purged;           // Of both, those that are gone.
+  std::optional<TableHold> hold;
+
+  // Removed segments, by their keys in `TableState::retired`. A kUndelete makes them current again, and a load holds
+  // their rows.
+  std::vector<std::string> undeleted;
 
   // Entries to set in one task type's state, after emptying it if `reset_plugin_state`.
   std::string task_type;

@@ -192,19 +192,22 @@ bool RowIds::operator==(const RowIds& other) const {
   return members == other.size() && CountShared(other) == members;
 }
 
-std::string RowIds::ToText() const {
-  if (empty()) return "";
+std::string RowIds::ToText() const { return empty() ? "" : ToBase64(ToBytes(/*with_runs=*/true)); }
+
+std::string RowIds::ToCanonicalBytes() const { return ToBytes(/*with_runs=*/false); }
+
+std::string RowIds::ToBytes(bool with_runs) const {
   std::string bytes;
   AppendRaw(bytes, uint64_t{chunks_.size()});
   for (const auto& [high, chunk] : chunks_) {
     const Chunk packed(roaring_bitmap_copy(chunk.get()));
-    roaring_bitmap_run_optimize(packed.get());
+    (with_runs ? roaring_bitmap_run_optimize : roaring_bitmap_remove_run_compression)(packed.get());
     AppendRaw(bytes, high);
     const size_t start = bytes.size();
     bytes.resize(start + roaring_bitmap_portable_size_in_bytes(packed.get()));
     roaring_bitmap_portable_serialize(packed.get(), bytes.data() + start);
   }
-  return ToBase64(std::move(bytes));
+  return bytes;
 }
 
 Result<RowIds> RowIds::FromText(std::string_view text) {

@@ -53,6 +53,8 @@ class RowIds {
   // Base64 of Roaring's portable 64-bit format. The empty set is the empty text.
   std::string ToText() const;
   static Result<RowIds> FromText(std::string_view text);
+  // That format as bytes, and with no run containers, so that the members alone decide them.
+  std::string ToCanonicalBytes() const;
 
  private:
   struct Free {
@@ -63,6 +65,7 @@ class RowIds {
   roaring_bitmap_s* ChunkFor(int64_t id);
   const roaring_bitmap_s* Find(uint32_t high) const;
   int64_t Select(int64_t rank) const;
+  std::string ToBytes(bool with_runs) const;
 
   std::map<uint32_t, Chunk> chunks_;  // By the ids' upper half. None is empty.
 };

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "common/base/time.h"
 #include "common/model/row_ids.h"
@@ -15,6 +17,19 @@ struct TimeRange {
   Instant end;
 
   bool operator==(const TimeRange&) const = default;
+};
+
+// Text that copies share. It never changes.
+class SharedText {
+ public:
+  SharedText() = default;
+  explicit SharedText(std::string text) : text_(std::make_shared<const std::string>(std::move(text))) {}
+
+  std::string_view view() const { return text_ ? std::string_view(*text_) : ""; }
+  bool operator==(const SharedText& other) const { return view() == other.view(); }
+
+ private:
+  std::shared_ptr<const std::string> text_;
 };
 
 // An immutable Parquet file of one table.
@@ -41,6 +56,7 @@ struct Segment {
   RowIds kept_ids;
 
   std::string uploaded_as;  // The name that its file was uploaded under, if any.
+  SharedText statistics;    // Bounds of its columns, as common/delta/statistics.h writes them. Empty if none are known.
 
   // A row's position in the file is the rank of its id.
   RowIds ids() const { return first_row_id ? RowIds::Range(*first_row_id, rows) : kept_ids; }

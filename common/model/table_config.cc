@@ -20,7 +20,8 @@ constexpr std::array<KnownKeys, 9> kKnownKeys{{
      "isMaterializedView description tags"},
     {"/segmentsConfig",
      "timeColumnName timeType retentionTimeUnit retentionTimeValue deletedSegmentsRetentionPeriod "
-     "replacedSegmentsRetentionPeriod lineageEntryCleanupRetentionPeriod segmentPushType segmentPushFrequency "
+     "replacedSegmentsRetentionPeriod logRetentionPeriod "
+     "lineageEntryCleanupRetentionPeriod segmentPushType segmentPushFrequency "
      "schemaName replication replicasPerPartition replicaGroupStrategyConfig segmentAssignmentStrategy "
      "completionConfig crypterClassName peerSegmentDownloadScheme minimizeDataMovement allowNullTimeValue "
      "untrackedSegmentsDeletionBatchSize untrackedSegmentsRetentionTimeUnit untrackedSegmentsRetentionTimeValue"},
@@ -181,6 +182,8 @@ Status ReadSegmentsConfig(const ConfigObject& root, const ConfigObject& ingestio
   TAMP_TRY(ReadRetention(segments, config));
   TAMP_TRY(ReadGracePeriod(segments, "deletedSegmentsRetentionPeriod", config.deleted_segments_retention));
   TAMP_TRY(ReadGracePeriod(segments, "replacedSegmentsRetentionPeriod", config.replaced_segments_retention));
+  config.log_retention = std::max(config.log_retention, config.replaced_segments_retention);
+  TAMP_TRY(ReadGracePeriod(segments, "logRetentionPeriod", config.log_retention));
   return ReadGracePeriod(segments, "lineageEntryCleanupRetentionPeriod", config.staged_segments_retention);
 }
 

@@ -49,6 +49,7 @@ struct TableConfig {
   Millis deleted_segments_retention = std::chrono::days(7);
   Millis replaced_segments_retention = std::chrono::hours(4);
   Millis staged_segments_retention = std::chrono::days(1);  // lineageEntryCleanupRetentionPeriod.
+  Millis log_retention = std::chrono::days(7);              // Of the Delta log and the history.
 
   std::optional<UpsertConfig> upsert;
   bool dedup = false;

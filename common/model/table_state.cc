@@ -75,17 +75,50 @@ Status CheckAdded(const TableState& state, const SetView& set, const Commit& com
   return {};
 }
 
-void Retire(TableState& state, Segment segment, const Commit& commit) {
+RetiredSegment& Retire(TableState& state, Segment segment, const Commit& commit) {
   const std::string key = segment.uploaded_as.empty() ? segment.name : segment.file;
   segment.kept_ids = {};
-  state.retired[key] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for};
+  return state.retired[key] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for,
+                               state.version + 1};
+}
+
+// Readers lost sight of a backup at its switch, so its files' period runs from then.
+void RetireBackups(TableState& state, const Commit& commit) {
+  for (const std::string& id : commit.forgotten) {
+    Replacement& entry = state.replacements.at(id);
+    if (entry.state != ReplacementState::kCompleted) continue;
+    for (auto& [name, segment] : std::exchange(entry.segments, {})) {
+      RetiredSegment& retired =
+          Retire(state, std::move(segment), {.operation = Operation::kRewrite, .time = entry.time});
+      retired.removed_in = entry.version;
+    }
+  }
+}
+
+// Of the segments that can be undeleted after this commit.
+std::map<std::string, HiddenRows> HiddenRowsOfRemoved(const TableState& state, const Commit& commit) {
+  std::map<std::string, HiddenRows> hidden;
+  using enum Operation;
+  if (commit.operation != kDelete && commit.operation != kExpire && commit.operation != kDrop) return hidden;
+  for (const std::string& name : commit.removed) {
+    const Segment& segment = state.segments.at(name);
+    const PartitionKeys& keys = state.keys.Of(segment);
+    const RowIds ids = segment.ids();
+    hidden[name] = {keys.superseded.PositionsIn(ids), keys.deletes.PositionsIn(ids)};
+  }
+  return hidden;
 }
 
 void MoveSegments(TableState& state, const Commit& commit) {
   Replacement* holder = HolderOf(state, TargetOf(commit));
   SegmentMap& segments = holder != nullptr ? holder->segments : state.segments;
+  std::map<std::string, HiddenRows> hidden = HiddenRowsOfRemoved(state, commit);
   ApplyKeyChanges(state, segments, holder != nullptr ? holder->keys : state.keys, commit);
-  for (const std::string& name : commit.removed) Retire(state, std::move(segments.extract(name).mapped()), commit);
+  for (const std::string& name : commit.removed) {
+    RetiredSegment& retired = Retire(state, std::move(segments.extract(name).mapped()), commit);
+    if (const auto rows = hidden.extract(name)) retired.hidden = std::move(rows.mapped());
+  }
+  RetireBackups(state, commit);
   for (const Segment& segment : commit.added) segments[segment.name] = segment;
   for (Segment& segment : ApplyReplacements(state, commit)) Retire(state, std::move(segment), commit);
 }
@@ -97,7 +130,9 @@ void SettleFiles(TableState& state, const Commit& commit) {
   for (const std::string& name : commit.condemned) {
     state.condemned[name] = std::move(state.retired.extract(name).mapped().segment.file);
   }
+  for (const std::string& file : commit.condemned_files) state.condemned[file] = file;
   for (const std::string& name : commit.purged) state.condemned.erase(name);
+  if (commit.hold) state.hold = *commit.hold;
 }
 
 bool StartAlike(const TableConfig& a, const TableConfig& b) {

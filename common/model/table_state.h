@@ -13,12 +13,23 @@
 
 namespace tamp {
 
+// The positions in a segment's file of the rows that readers did not see.
+struct HiddenRows {
+  RowIds superseded;
+  RowIds deletes;
+
+  bool operator==(const HiddenRows&) const = default;
+};
+
 // A segment that has left the table, and whose file is still kept.
 struct RetiredSegment {
   Segment segment;
   Operation removed_by = Operation::kDelete;
   Instant removed_at;
   std::optional<Millis> keep_for;
+  int64_t removed_in = -1;  // The first version without it. Formats before 3 do not say.
+  // Set if it was deleted or expired from the current set, and so can be brought back.
+  std::optional<HiddenRows> hidden;
 
   bool operator==(const RetiredSegment&) const = default;
 };
@@ -55,7 +66,8 @@ struct Replacement {
   bool operator==(const Replacement&) const = default;
 };
 
-// The result of applying commits 0 to `version`. A segment moves one way: live, retired, condemned, forgotten.
+// The result of applying commits 0 to `version`. A segment goes from live to retired, condemned and forgotten.
+// Only one that is retired can come back.
 struct TableState {
   static constexpr size_t kMaxReceipts = 10'000;
   static constexpr int32_t kNoPartition = -1;
@@ -64,6 +76,7 @@ struct TableState {
   int64_t version = -1;
   DefinitionPtr definition;
   bool dropped = false;
+  TableHold hold;
 
   SegmentMap segments;
   KeyState keys;

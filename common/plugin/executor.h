@@ -25,6 +25,12 @@ namespace stream {
 class Clusters;
 }
 
+// A removed segment whose rows are to be loaded again.
+struct RemovedRows {
+  Segment segment;
+  RowIds skipped;  // Positions in its file.
+};
+
 // One attempt at one subtask, with all that it needs of the table version that it was dispatched at.
 struct WorkOrder {
   std::string task_type;
@@ -38,6 +44,7 @@ struct WorkOrder {
   StringMap configs;
   KeyState keys;  // Of that set. The bitmaps hold only the ids of `inputs`.
   std::vector<StreamRead> reads;
+  std::vector<RemovedRows> undeletes;
 
   // Relative to the deep store.
   std::string PathOf(const std::string& file) const { return table_root.empty() ? file : table_root + "/" + file; }

@@ -20,6 +20,8 @@ struct SubtaskSpec {
   std::string reads_set;              // In place of inputs: the set of segments that it reads whole, and leaves free.
   std::vector<StreamRead> reads;      // For a load from streams. It claims these partitions until it ends.
   std::optional<int32_t> partition;   // For a load that writes to no other partition of the table.
+  // For a load of removed segments' rows: their keys in `TableState::retired`. Their files stay until it ends.
+  std::vector<std::string> undeletes;
 };
 
 // A queued or running subtask of the table, of any task type. A staged replacement claims its inputs as one.

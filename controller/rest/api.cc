@@ -4,15 +4,17 @@
 
 #include "common/base/json.h"
 #include "common/http/multipart.h"
+#include "controller/leader.h"
 
 namespace tamp::controller {
 namespace {
 
 constexpr size_t kMaxJsonBodyBytes = size_t{4} << 20;
 
-Result<http::Response> Answer(const Gate& gate, const std::function<Result<Json>(Leader&)>& handle) {
+Result<http::Response> Answer(const http::Request& request, const Gate& gate,
+                              const std::function<Result<Json>(Leader&)>& handle) {
   Json reply;
-  TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+  TAMP_TRY(OnBehalfOf(request, gate, [&](Leader& leader) -> Status {
     TAMP_ASSIGN(reply, handle(leader));
     return {};
   }));
@@ -28,7 +30,7 @@ Result<std::string> BodyText(const http::Request& request) {
 
 void Api::Add(std::string method, const std::string& pattern, LeaderHandler handler) const {
   router.Add(std::move(method), pattern, [&gate = gate, handler = std::move(handler)](const http::Request& request) {
-    return Answer(gate, [&](Leader& leader) { return handler(leader, request); });
+    return Answer(request, gate, [&](Leader& leader) { return handler(leader, request); });
   });
 }
 
@@ -40,7 +42,7 @@ void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandle
                TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(text));
                Result<http::Response> response =
-                   Answer(gate, [&](Leader& leader) { return handler(leader, request, body); });
+                   Answer(request, gate, [&](Leader& leader) { return handler(leader, request, body); });
                if (response.ok() && then) then(body);
                return response;
              });
@@ -52,12 +54,26 @@ void Api::AddWithOptionalBodies(std::string method, const std::string& pattern, 
                TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(Trim(text).empty() || Trim(text) == "null" ? "{}" : text));
                Json reply;
-               TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+               TAMP_TRY(OnBehalfOf(request, gate, [&](Leader& leader) -> Status {
                  TAMP_ASSIGN(reply, handler(leader, request, body));
                  return {};
                }));
                return reply.is_null() ? http::Response() : http::JsonResponse(reply);
              });
+}
+
+Status OnBehalfOf(const http::Request& request, const Gate& gate, const std::function<Status(Leader&)>& use) {
+  constexpr size_t kMaxAddressBytes = 64;
+  // Anyone can send that header, so the peer is named too.
+  const std::optional<std::string> first = Lookup(request.headers, kForwardedHeader);
+  const std::string caller =
+      first ? fmt::format("{} via {}", Printable(Prefix(*first, kMaxAddressBytes)), request.peer) : request.peer;
+  return gate.WithLeader([&](Leader& leader) {
+    leader.term.caller = caller;
+    Status outcome = use(leader);
+    leader.term.caller.clear();
+    return outcome;
+  });
 }
 
 Json StatusReply(std::string message) { return {{"status", std::move(message)}}; }

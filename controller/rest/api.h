@@ -15,6 +15,9 @@
 
 namespace tamp::controller {
 
+// A standby sets it, to the address of whoever sent the request.
+inline constexpr const char* kForwardedHeader = "tamp-forwarded";
+
 // What the route files share.
 struct Api {
   // Runs on the loop, so it must not block.
@@ -45,6 +48,9 @@ void AddClusterRoutes(const Api& api);
 void AddKeyRoutes(const Api& api);
 void AddStreamRoutes(const Api& api);
 void AddHealthRoutes(const Api& api);
+void AddSweepRoutes(const Api& api);
+void AddUndeleteRoutes(const Api& api);
+void AddRecoveryRoutes(const Api& api);
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader);
 void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges);
@@ -54,6 +60,9 @@ void AddAuditGauges(const TableState& table, std::vector<GaugeReading>& gauges);
 
 // Blocks until the leader has had a new look at each topic that the table reads, or for a few seconds at most.
 void AwaitLook(const Gate& gate, const std::string& table_name);
+
+// Gate::WithLeader, for a request: the commits that `use` makes record who sent it.
+Status OnBehalfOf(const http::Request& request, const Gate& gate, const std::function<Status(Leader&)>& use);
 
 // {"status": message}
 Json StatusReply(std::string message);

@@ -15,6 +15,9 @@ constexpr Metric kBytes{"tamp_table_bytes", "Bytes in the table's segments."};
 constexpr Metric kRetained{"tamp_table_removed_bytes", "Bytes of removed segments whose files are still kept."};
 constexpr Metric kSubtasks{"tamp_subtasks", "Unfinished subtasks."};
 constexpr Metric kOldestWait{"tamp_subtask_max_wait_seconds", "The age of the oldest waiting subtask."};
+constexpr Metric kPublished{"tamp_table_published_version", "The latest version that Delta readers can see."};
+constexpr Metric kLagCommits{"tamp_publish_lag_commits", "Commits that Delta readers cannot see yet."};
+constexpr Metric kLagSeconds{"tamp_publish_lag_seconds", "The age of the oldest such commit."};
 
 void AddTableGauges(const TableState& table, std::vector<GaugeReading>& gauges) {
   double rows = 0;
@@ -34,6 +37,16 @@ void AddTableGauges(const TableState& table, std::vector<GaugeReading>& gauges) 
   gauges.push_back({kLiveRows, labels, live_rows});
   gauges.push_back({kBytes, labels, bytes});
   gauges.push_back({kRetained, labels, retained});
+}
+
+void AddPublishGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {
+  const Publisher::Progress progress = leader.tables.publisher().ProgressOf(table.root);
+  const Instant now = leader.term.Now();
+  const std::chrono::duration<double> lag = now - progress.waiting_since.value_or(now);
+  const Labels labels{{"table", table.name()}};
+  gauges.push_back({kPublished, labels, static_cast<double>(progress.version)});
+  gauges.push_back({kLagCommits, labels, static_cast<double>(table.version - progress.version)});
+  gauges.push_back({kLagSeconds, labels, lag.count()});
 }
 
 void AddBacklogGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {
@@ -74,6 +87,7 @@ std::vector<GaugeReading> ReadGauges(const Leader& leader) {
                                    {kSlots, {}, slots}};
   for (const TableState* table : leader.tables.Named()) {
     AddTableGauges(*table, gauges);
+    AddPublishGauges(leader, *table, gauges);
     AddKeyGauges(*table, "leader", gauges);
     AddAuditGauges(*table, gauges);
     AddStreamGauges(leader, *table, gauges);

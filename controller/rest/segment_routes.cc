@@ -172,6 +172,9 @@ Result<Json> GetSnapshot(Leader& leader, const Request& request) {
              {"tableConfig", ReadSettingsOf(table->config())},
              {"unfilledColumns", ColumnsWithUnusedDefault(*table->definition)}};
   TAMP_ASSIGN(reply["schema"], ParseJson(table->definition->schema.document));
+  const Publisher::Progress progress = leader.tables.publisher().ProgressOf(table->root);
+  reply["publishedVersion"] = progress.version;
+  if (!progress.problem.empty()) reply["publishProblem"] = progress.problem;
 
   std::multimap<std::optional<Instant>, const Segment*> oldest_first;
   for (const auto& [name, segment] : table->segments) {

@@ -13,7 +13,6 @@ constexpr Millis kLeaderWait = std::chrono::seconds(10);
 constexpr Millis kLeaderPoll{20};
 constexpr Millis kForwardTimeout = std::chrono::minutes(1);
 constexpr Millis kForwardedLoadTimeout = std::chrono::hours(24);
-constexpr const char* kForwardedHeader = "tamp-forwarded";
 constexpr Metric kLeads{"tamp_leader", "1 on the lead controller, and 0 on a standby."};
 
 Status NoLeader() { return Unavailable("no controller leads the cluster at the moment"); }
@@ -40,7 +39,7 @@ http::Response Forward(const http::Request& request, const std::string& leader_u
   if (request.headers.contains(kForwardedHeader)) return http::ErrorResponse(NoLeader());
   http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
                   .url = leader_url + request.target,
-                  .headers = {{kForwardedHeader, "true"}},
+                  .headers = {{kForwardedHeader, request.peer}},
                   .timeout = IsLoad(request) ? kForwardedLoadTimeout : kForwardTimeout,
                   .abandon = [&] { return gate.role().other_leader_url != leader_url; }};
   for (const char* name : {"content-type", "content-disposition", "idempotency-key", "if-match", "upload_type"}) {
@@ -58,7 +57,8 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
     : gate_(gate) {
   const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
   for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
-                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes})
+                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes,
+                         AddSweepRoutes, AddUndeleteRoutes, AddRecoveryRoutes})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {

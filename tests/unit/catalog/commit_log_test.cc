@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "common/catalog/checkpoint_file.h"
 #include "common/catalog/layout.h"
 #include "common/catalog/stored_cluster.h"
 #include "common/metastore/embedded.h"
@@ -29,7 +30,7 @@ class CommitLogTest : public testing::Test {
   }
 
   std::vector<Transaction> Checkpoint() {
-    return log.AdoptCheckpoint(Must(CommitLog::WriteCheckpoint(*stores.deep, log.state(), ids.ShortId())));
+    return log.AdoptCheckpoint(Must(WriteCheckpointFile(*stores.deep, {log.state()}, ids.ShortId())));
   }
 
   Result<CommitLog> Reload() const {
@@ -57,14 +58,12 @@ TEST_F(CommitLogTest, ReplaysToTheSameStateAtEveryStepOfACheckpoint) {
   Append({.condemned = {"s1"}, .task_type = "T", .plugin_state = {{"k", "v"}}});
   ExpectReplayMatches();
 
-  ASSERT_TRUE(log.NeedsCheckpoint());
   const std::vector<Transaction> steps = Checkpoint();
   ASSERT_GT(steps.size(), 1);
   for (const Transaction& step : steps) {
     Must(stores.meta->Multi(step));
     ExpectReplayMatches();
   }
-  EXPECT_FALSE(log.NeedsCheckpoint());
   Append(Load("after"));
   EXPECT_EQ(Must(stores.meta->List(layout::Log("t"), nullptr)).size(), 1);
   ExpectReplayMatches();

@@ -64,9 +64,10 @@ MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::stri
     process.after_work(result);
     return result;
   };
+  const auto open = [this](std::string_view) -> Result<std::shared_ptr<DeepStore>> { return deep_store; };
   const MinionRecord self{.name = process.name, .tags = {tag}};
-  process.minion = std::make_unique<minion::Minion>(
-      minion::Environment{process, process.connector(), OpenDeepStore, run, ids.Fork(), self});
+  process.minion =
+      std::make_unique<minion::Minion>(minion::Environment{process, process.connector(), open, run, ids.Fork(), self});
   return process;
 }
 

@@ -10,6 +10,7 @@
 #include "tests/support/files.h"
 #include "tests/support/results.h"
 #include "tests/support/tables.h"
+#include "tests/support/watched_store.h"
 #include "tests/unit/cluster/simulated_kafka.h"
 #include "tests/unit/cluster/simulation.h"
 
@@ -73,8 +74,9 @@ class ClusterTest : public testing::Test {
   bool Exists(const std::string& file) const { return deep_store->Open(file).ok(); }
 
   TempDir folder;
-  std::shared_ptr<DeepStore> deep_store = Must(OpenDeepStore((folder.path() / "deep").string()));
   Simulation simulation{March(10, 12)};
+  std::shared_ptr<WatchedStore> deep_store = std::make_shared<WatchedStore>(
+      Must(OpenDeepStore((folder.path() / "deep").string())), [this] { return simulation.now(); });
   std::shared_ptr<SimulatedKafka> kafka = std::make_shared<SimulatedKafka>();
   PluginSet plugins;
   Metrics metrics;

@@ -52,6 +52,11 @@ class MemoryStore final : public DeepStore {
   Result<std::shared_ptr<FileReader>> Open(std::string_view path) override;
   Result<std::unique_ptr<FileWriter>> Create(std::string_view path) override;
   Status Delete(std::string_view path) override;
+  Status Replace(std::string_view /*path*/, std::string_view /*bytes*/) override {
+    return Internal("a merge replaces no file");
+  }
+  Result<StoredFile> Stat(std::string_view /*path*/) override { return Internal("a merge asks after no file"); }
+  Result<Listing> List(std::string_view /*folder*/) override { return Internal("a merge lists no folder"); }
   Status DeleteFolder(std::string_view /*path*/) override { return Internal("a merge deletes no folder"); }
 
   std::mutex mutex;

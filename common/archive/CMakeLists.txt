@@ -1,0 +1,1 @@
+tamp_library(archive PUBLIC tamp_catalog tamp_delta)
