@@ -4,9 +4,10 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "kafka", "servers", "tables", "versions")
+pytest.register_assert_rewrite("api", "kafka", "s3", "servers", "tables", "versions")
 
 from kafka import Kafka  # noqa: E402
+from s3 import Minio  # noqa: E402
 from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402
 
@@ -57,6 +58,25 @@ def own_kafka(tmp_path_factory):
 def cluster(zookeeper, tmp_path_factory):
     """A controller and two minions."""
     shared = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"))
+    shared.start_controller()
+    for _ in range(2):
+        shared.start_minion("--slots", 1)
+    yield shared
+    assert shared.stop() == [0, 0, 0], f"a server crashed or did not stop cleanly: see {shared.folder}"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def s3_cluster(zookeeper, minio, tmp_path_factory):
+    """As `cluster`, with its deep store on `minio`. Commands that read the store need its `env`."""
+    deep_store = f"s3://{minio.new_bucket()}/deep/store"
+    shared = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"), deep_store=deep_store, env=minio.env)
     shared.start_controller()
     for _ in range(2):
         shared.start_minion("--slots", 1)

@@ -15,9 +15,9 @@ ROOT = Path(__file__).resolve().parents[2]
 TAMP = Path(os.environ.get("TAMP_BINARY", ROOT / "build" / "tamp")).resolve()
 PUBLIC_DATA = Path(os.environ.get("TAMP_TEST_DATA", ROOT.parent / "shared" / "data"))
 
-# Any TAMP_* variable of the developer's would set a flag.
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("TAMP_")}
-ENV["AWS_EC2_METADATA_DISABLED"] = "true"
+# Any TAMP_* variable of the developer's would set a flag, and the AWS settings would lead to a real account.
+ENV = {name: value for name, value in os.environ.items() if not name.startswith(("TAMP_", "AWS_", "MINIO_"))}
+ENV |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
 
 
 def run_tamp(*args, env=None, **options):
@@ -33,8 +33,8 @@ def assert_within_memory(peak_kib, limit):
 
 
 class Cli:
-    def __init__(self, url):
-        self.env = {"TAMP_CONTROLLER": url}
+    def __init__(self, url, env=None):
+        self.env = {"TAMP_CONTROLLER": url} | (env or {})
 
     def run(self, *args, **options):
         return run_tamp(*args, env=self.env, **options)
@@ -80,12 +80,13 @@ def free_port():
 class Process:
     """A child whose output goes to a file. It does not outlive pytest, even if that is killed."""
 
-    def __init__(self, command, log_path):
+    def __init__(self, command, log_path, env=None):
         self.log_path = log_path
         log_path.parent.mkdir(parents=True, exist_ok=True)
         with log_path.open("wb") as log:
             command = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
-            self.child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=ENV)
+            env = ENV | (env or {})
+            self.child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
 
     def log(self):
         return self.log_path.read_text(errors="replace")
@@ -138,8 +139,8 @@ class ZooKeeper(Process):
 class Server(Process):
     """A standalone, controller or minion on a free port. It is healthy by the time that it is constructed."""
 
-    def __init__(self, log_path, *args):
-        super().__init__([TAMP, *args, "--port", 0], log_path)
+    def __init__(self, log_path, *args, env=None):
+        super().__init__([TAMP, *args, "--port", 0], log_path, env)
         bound = self.wait_until(lambda: re.search(r"^Listening on (\S+:(\d+))\n", self.log(), re.M), "it is bound")
         self.url, self.port = bound[1], int(bound[2])
         self.api = Api(self.url)
@@ -151,11 +152,15 @@ def start_standalone(folder):
 
 
 class Cluster:
-    """Controllers and minions under one ZooKeeper root. `url` and `api` are the first live controller's."""
+    """Controllers and minions under one ZooKeeper root. `url` and `api` are the first live controller's.
 
-    def __init__(self, zookeeper, folder, session_timeout="20s"):
+    `deep_store` is a folder unless a URI is given. `env` goes to every server, and is what a command needs to reach it.
+    """
+
+    def __init__(self, zookeeper, folder, session_timeout="20s", deep_store=None, env=None):
         self.folder = folder
-        self.deep_store = folder / "deep-store"
+        self.deep_store = deep_store or folder / "deep-store"
+        self.env = env or {}
         self.flags = ["--zk", f"127.0.0.1:{zookeeper.port}/{folder.name}", "--zk-session-timeout", session_timeout]
         self.controllers = []
         self.minions = []
@@ -174,12 +179,15 @@ class Cluster:
 
     def start_controller(self):
         log_path = self.folder / f"controller-{len(self.controllers)}.log"
-        self.controllers.append(Server(log_path, "controller", *self.flags, "--deep-store", self.deep_store))
+        flags = [*self.flags, "--deep-store", self.deep_store]
+        self.controllers.append(Server(log_path, "controller", *flags, env=self.env))
         return self.controllers[-1]
 
     def start_minion(self, *flags):
         work_dir = self.folder / f"minion-{len(self.minions)}"
-        minion = Server(work_dir.with_suffix(".log"), "minion", *self.flags, "--work-dir", work_dir, *flags)
+        minion = Server(
+            work_dir.with_suffix(".log"), "minion", *self.flags, "--work-dir", work_dir, *flags, env=self.env
+        )
         self.minions.append(minion)
         minion.wait_until(lambda: self.instance_id(minion), "the controller knows the minion")
         return minion
