@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "kafka", "s3", "servers", "tables", "versions")
+pytest.register_assert_rewrite("api", "kafka", "readers", "s3", "servers", "tables", "versions")
 
 from kafka import Kafka  # noqa: E402
 from s3 import Minio  # noqa: E402
