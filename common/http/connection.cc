@@ -218,7 +218,7 @@ class Conversation {
     Result<Request> request = MakeRequest(head.method, head.target);
     if (!request.ok()) return ErrorResponse(request.status());
     request->headers = head.headers;
-    request->peer = socket_.peer_address();
+    request->peer = connection_.socket.peer_address();
     request->body = &body;
     try {
       return serve_(std::move(*request));
