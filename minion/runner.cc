@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "common/base/log.h"
+#include "common/delta/footer_statistics.h"
 #include "common/keys/index_store.h"
 #include "common/keys/recount.h"
 
@@ -61,6 +62,25 @@ class WorkFolder {
   int lock_ = -1;
 };
 
+Status SetStatistics(const WorkOrder& order, DeepStore& store, Segment& segment) {
+  TAMP_ASSIGN(auto file, store.Open(order.PathOf(segment.file)));
+  TAMP_ASSIGN(const auto columns, delta::ReadFooterStatistics(std::move(file), *order.definition));
+  segment.statistics = delta::StoreStatistics(columns);
+  return {};
+}
+
+// A file whose footer cannot be read back must not take the place of good ones, so that fails the attempt.
+Status SetAllStatistics(const WorkOrder& order, DeepStore& store, std::vector<Segment>& added) {
+  for (Segment& segment : added) {
+    const Status status = SetStatistics(order, store, segment);
+    if (status.ok()) continue;
+    for (const Segment& each : added) LogIfFailed(store.Delete(order.PathOf(each.file)));
+    const Code code = status.code() == Code::kInvalid ? Code::kCorrupt : status.code();
+    return Status(code, status.message()).In("reading back " + segment.file);
+  }
+  return {};
+}
+
 Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const ExecutionContext& context) {
   const TaskPlugin* plugin = plugins.Find(order.task_type);
   if (plugin == nullptr) return NotFound("this minion has no plugin for {}", order.task_type);
@@ -70,6 +90,7 @@ Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const
   try {
     TAMP_ASSIGN(Proposal proposal, plugin->Execute(order, context));
     TAMP_TRY(keys::RecountRewrite(order, context, proposal));
+    TAMP_TRY(SetAllStatistics(order, context.store, proposal.added));
     return proposal;
   } catch (const std::exception& thrown) {
     return Internal("{} failed: {}", order.task_type, thrown.what());
