@@ -94,6 +94,18 @@ Status Tables::Create(DefinitionPtr definition) {
   return Append(root, {.operation = Operation::kDefine, .author = "REST", .definition = std::move(definition)});
 }
 
+void Tables::Restore(Publication publication, const CheckpointRecord& checkpoint, std::vector<Commit> commits) {
+  const std::string root = publication.table.root;
+  auto [log, ops] = CommitLog::StartAt(std::move(publication), checkpoint);
+  Insert(std::move(log));
+  for (Commit& commit : commits) {
+    Result<Transaction> staged = Stage(root, std::move(commit));
+    std::ranges::move(*staged, std::back_inserter(ops));
+  }
+  term_.journal.Submit(std::move(ops));
+  term_.on_reconfigured();
+}
+
 // Earlier checkpoints stay, for reading earlier versions, until the sweeper takes them.
 void Tables::OnCheckpoint(const std::string& root, const CheckpointRecord& checkpoint) {
   for (Transaction& step : logs_.at(root).AdoptCheckpoint(checkpoint)) term_.journal.Submit(std::move(step));

@@ -31,6 +31,8 @@ class Tables {
   // Stage, and submit.
   Status Append(const std::string& root, Commit commit);
   Status Create(DefinitionPtr definition);
+  // Takes in a table whose root and name are free, in one transaction with these commits, which have to follow it.
+  void Restore(Publication publication, const CheckpointRecord& checkpoint, std::vector<Commit> commits);
 
   Publisher& publisher() { return publisher_; }
   const Publisher& publisher() const { return publisher_; }

@@ -50,7 +50,8 @@ void AddStreamRoutes(const Api& api);
 void AddHealthRoutes(const Api& api);
 void AddSweepRoutes(const Api& api);
 void AddUndeleteRoutes(const Api& api);
-void AddRecoveryRoutes(const Api& api);
+void AddHistoryRoutes(const Api& api);
+void AddRestoreRoute(const Api& api);
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader);
 void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges);

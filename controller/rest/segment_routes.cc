@@ -10,11 +10,6 @@ namespace {
 
 using http::Request;
 
-template <typename T>
-Json OrNull(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 std::string UriOf(const Leader& leader, const TableState& table, const Segment& segment) {
   return leader.term.stores.deep->Uri(layout::Child(table.root, segment.file));
 }
@@ -123,70 +118,6 @@ Result<Json> DeleteSegments(Leader& leader, const Request& request) {
   return StatusReply(fmt::format("Deleted {} segment(s) from table {}", count, table.name()));
 }
 
-// Only what decides how stored rows are read. The whole config could give away the values of its variables.
-Json ReadSettingsOf(const TableConfig& config) {
-  Json segments = Json::object();
-  if (config.time_column) segments["timeColumnName"] = *config.time_column;
-  return {{"tableName", config.name},
-          {"tableType", TableTypeName(config.type)},
-          {"segmentsConfig", segments},
-          {"tableIndexConfig", {{"nullHandlingEnabled", config.null_handling}}}};
-}
-
-// Such as an upsert table's keys, which those settings do not show.
-std::vector<std::string> ColumnsWithUnusedDefault(const TableDefinition& table) {
-  std::vector<std::string> names;
-  for (const FieldSpec& field : table.schema.fields) {
-    if (field.default_null_value && !table.FillValue(field)) names.push_back(field.name);
-  }
-  return names;
-}
-
-Json SnapshotEntry(const Leader& leader, const TableState& table, const Segment& segment, bool with_hidden_rows) {
-  const std::optional<TimeRange>& time = segment.time;
-  const int64_t live = StandingOf(segment, table.keys).live;
-  Json entry;
-  entry["name"] = segment.name;
-  entry["uri"] = UriOf(leader, table, segment);
-  entry["file"] = segment.file;
-  entry["rows"] = segment.rows;
-  entry["liveRows"] = live;
-  if (with_hidden_rows && live < segment.rows) entry["hiddenRows"] = HiddenPositions(segment, table.keys).ToText();
-  entry["bytes"] = segment.bytes;
-  entry["checksum"] = std::to_string(segment.checksum);
-  entry["startTimeMs"] = time ? Json(EpochMs(time->start)) : Json();
-  entry["endTimeMs"] = time ? Json(EpochMs(time->end)) : Json();
-  entry["partition"] = OrNull(segment.partition);
-  entry["mergeLevel"] = OrNull(segment.merge_level);
-  return entry;
-}
-
-Result<Json> GetSnapshot(Leader& leader, const Request& request) {
-  TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
-  TAMP_ASSIGN(const bool with_hidden_rows, request.QueryFlag("hiddenRows", false));
-  const DeepStore& store = *leader.term.stores.deep;
-  Json reply{{"version", table->version},
-             {"location", store.Uri(table->root)},
-             {"deepStore", store.Uri("")},
-             {"root", table->root},
-             {"tableConfig", ReadSettingsOf(table->config())},
-             {"unfilledColumns", ColumnsWithUnusedDefault(*table->definition)}};
-  TAMP_ASSIGN(reply["schema"], ParseJson(table->definition->schema.document));
-  const Publisher::Progress progress = leader.tables.publisher().ProgressOf(table->root);
-  reply["publishedVersion"] = progress.version;
-  if (!progress.problem.empty()) reply["publishProblem"] = progress.problem;
-
-  std::multimap<std::optional<Instant>, const Segment*> oldest_first;
-  for (const auto& [name, segment] : table->segments) {
-    oldest_first.emplace(segment.time ? std::optional(segment.time->start) : std::nullopt, &segment);
-  }
-  Json& segments = reply["segments"] = Json::array();
-  for (const auto& [start, segment] : oldest_first) {
-    segments.push_back(SnapshotEntry(leader, *table, *segment, with_hidden_rows));
-  }
-  return reply;
-}
-
 }  // namespace
 
 void AddSegmentRoutes(const Api& api) {
@@ -195,7 +126,6 @@ void AddSegmentRoutes(const Api& api) {
   api.Add("GET", "/segments/{name}/{segment}/metadata", GetMetadata);
   api.Add("DELETE", "/segments/{name}", DeleteSegments);
   api.Add("DELETE", "/segments/{name}/{segment}", DeleteSegment);
-  api.Add("GET", "/tables/{name}/snapshot", GetSnapshot);
 }
 
 }  // namespace tamp::controller

@@ -12,7 +12,7 @@ namespace {
 constexpr Millis kLeaderWait = std::chrono::seconds(10);
 constexpr Millis kLeaderPoll{20};
 constexpr Millis kForwardTimeout = std::chrono::minutes(1);
-constexpr Millis kForwardedLoadTimeout = std::chrono::hours(24);
+constexpr Millis kLongForwardTimeout = std::chrono::hours(24);
 constexpr Metric kLeads{"tamp_leader", "1 on the lead controller, and 0 on a standby."};
 
 Status NoLeader() { return Unavailable("no controller leads the cluster at the moment"); }
@@ -29,9 +29,10 @@ Gate::Role AwaitLeader(const Gate& gate) {
   return role;
 }
 
-bool IsLoad(const http::Request& request) {
+bool MayTakeLong(const http::Request& request) {
   const std::string path = Join(request.path, "/");
-  return path == "ingestFromFile" || path == "segments" || path == "v2/segments";
+  return path == "ingestFromFile" || path == "segments" || path == "v2/segments" || path == "restore" ||
+         path.ends_with("/sweep") || path.ends_with("/undelete");
 }
 
 http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate) {
@@ -40,7 +41,7 @@ http::Response Forward(const http::Request& request, const std::string& leader_u
   http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
                   .url = leader_url + request.target,
                   .headers = {{kForwardedHeader, request.peer}},
-                  .timeout = IsLoad(request) ? kForwardedLoadTimeout : kForwardTimeout,
+                  .timeout = MayTakeLong(request) ? kLongForwardTimeout : kForwardTimeout,
                   .abandon = [&] { return gate.role().other_leader_url != leader_url; }};
   for (const char* name : {"content-type", "content-disposition", "idempotency-key", "if-match", "upload_type"}) {
     if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
@@ -58,7 +59,7 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
   const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
   for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
                          AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes,
-                         AddSweepRoutes, AddUndeleteRoutes, AddRecoveryRoutes})
+                         AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes, AddRestoreRoute})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
