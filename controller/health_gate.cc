@@ -15,6 +15,9 @@ constexpr Millis kConfirmDeadline = std::chrono::seconds(2);
 Status ProbeMetastore(Metastore& store) { return store.Get(layout::kEpoch, nullptr).status(); }
 
 Status ProbeDeepStore(DeepStore& store, const std::string& file) {
+  // A write would succeed in the empty folder that a lost mount leaves.
+  TAMP_ASSIGN(const Listing markers, store.List("_tamp"));
+  if (markers.files.empty()) return IoError("{} is empty or not mounted", Printable(store.Uri("")));
   TAMP_TRY(store.Delete(file));
   // Slow probes overlap, and finding another's file is an answer too.
   const Status written = store.Write(file, "probe").status();

@@ -100,12 +100,12 @@ void Publisher::OnPublished(const std::string& root, const Status& outcome, Chec
   table.published = table.writer->published();
   while (std::ssize(table.unpublished) > table.head - table.published) table.unpublished.pop_front();
   if (!outcome.ok()) {
-    Fail(root, outcome);
-  } else if (work.copy) {
-    WriteCheckpoints(root, std::move(work));
-  } else {
-    Succeed(table);
+    OnPublishFailed(root, outcome);
+  } else if (std::exchange(table.failures, 0) > 0) {
+    table.problem.clear();
+    LogInfo("{} is being published again", table.name);
   }
+  if (work.copy) WriteCheckpoints(root, std::move(work));
   for (const auto& look : std::exchange(table.looks, {})) look(table.writer->publication().delta);
   Publish(root);
   Notify(root);
@@ -123,35 +123,43 @@ void Publisher::WriteCheckpoints(const std::string& root, CheckpointWork work) {
       },
       [this, root, version, delta = work.delta, own = work.own](const Result<CheckpointRecord>& checkpoint) {
         Table& table = tables_.at(root);
+        if (!checkpoint.ok()) return OnCheckpointFailed(root, checkpoint.status());
         table.checkpointing = false;
-        if (!checkpoint.ok()) return Fail(root, checkpoint.status().In("cannot write a checkpoint"));
         if (delta) table.delta_checkpoint = version;
         if (own) table.own_checkpoint = version;
         table.wants_checkpoint &= !own;
-        Succeed(table);
+        table.checkpoint_failures = 0;
         Publish(root);
         if (own) on_checkpoint_(root, *checkpoint);
       });
 }
 
-void Publisher::Succeed(Table& table) {
-  table.problem.clear();
-  if (std::exchange(table.failures, 0) > 0) LogInfo("{} is being published again", table.name);
+void Publisher::OnPublishFailed(const std::string& root, const Status& error) {
+  Table& table = tables_.at(root);
+  table.problem = error.message();
+  table.backing_off = true;
+  Retry(root, error, ++table.failures, [](Table& later) { later.backing_off = false; });
 }
 
-void Publisher::Fail(const std::string& root, const Status& error) {
-  Table& table = tables_.at(root);
-  if (table.failures++ == 0) LogWarning("publishing {} is held up: {}", table.name, error.message());
-  table.problem = error.message();
-  term_.metrics.Count(kFailures, {{"table", table.name}});
+// It counts as still being written meanwhile, so versions go on.
+void Publisher::OnCheckpointFailed(const std::string& root, const Status& error) {
+  Retry(root, error.In("cannot write a checkpoint"), ++tables_.at(root).checkpoint_failures, [](Table& later) {
+    later.checkpointing = false;
+    later.wants_checkpoint = true;
+  });
+}
+
+void Publisher::Retry(const std::string& root, const Status& error, int failures, void (*ready)(Table&)) {
+  const std::string& name = tables_.at(root).name;
+  if (failures == 1) LogWarning("publishing {}: {}", name, error.message());
+  term_.metrics.Count(kFailures, {{"table", name}});
   term_.on_deep_store_error(error);
-  if (std::exchange(table.backing_off, true)) return;
   scope_.Post(
-      [this, root] {
-        tables_.at(root).backing_off = false;
+      [this, root, ready] {
+        ready(tables_.at(root));
         Publish(root);
       },
-      BackOff(table.failures));
+      BackOff(failures));
 }
 
 Publisher::Progress Publisher::ProgressOf(std::string_view root) const {

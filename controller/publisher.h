@@ -57,7 +57,8 @@ class Publisher {
     bool wants_checkpoint = false;
     bool publishing = false;
     bool checkpointing = false;
-    int failures = 0;  // In a row.
+    int failures = 0;  // These two are in a row.
+    int checkpoint_failures = 0;
     bool backing_off = false;
     std::string problem;
     std::multimap<int64_t, Callback> awaited;
@@ -69,8 +70,9 @@ class Publisher {
   void Publish(const std::string& root);
   void OnPublished(const std::string& root, const Status& outcome, CheckpointWork work);
   void WriteCheckpoints(const std::string& root, CheckpointWork work);
-  static void Succeed(Table& table);
-  void Fail(const std::string& root, const Status& error);
+  void OnPublishFailed(const std::string& root, const Status& error);
+  void OnCheckpointFailed(const std::string& root, const Status& error);
+  void Retry(const std::string& root, const Status& error, int failures, void (*ready)(Table&));
   void Notify(const std::string& root);
 
   Term& term_;

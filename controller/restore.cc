@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/catalog/checkpoint_file.h"
+#include "common/catalog/strays.h"
 #include "controller/leader.h"
 
 namespace tamp::controller {
@@ -25,7 +26,9 @@ Status ReadTable(DeepStore& store, FoundTable& found) {
   TAMP_ASSIGN(found.head, archive::ReadHead(store, found.root));
   const TableState& table = found.head.publication.table;
   TAMP_ASSIGN(const Listing listing, store.List(found.root));
-  found.unnamed_files = std::ssize(UnnamedSegmentFiles(table, listing.files));
+  const StraySegments strays(table);
+  found.unnamed_files =
+      std::ranges::count_if(listing.files, [&](const auto& file) { return strays.Includes(file.name); });
   found.missing_files = std::ranges::count_if(table.segments, [&](const auto& entry) {
     return !std::ranges::binary_search(listing.files, entry.second.file, {}, &StoredFile::name);
   });
