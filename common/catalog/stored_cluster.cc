@@ -18,8 +18,10 @@ Status CreateCluster(const Stores& stores, IdSource& ids) {
   if (created.code() == Code::kConflict) return stores.deep->Delete(layout::ClusterMarker(identity.id));
   TAMP_TRY(created);
   if (stores.deep->Write(layout::kFirstClusterMarker, Encode(identity)).status().code() == Code::kConflict) {
-    LogWarning("this is a new, empty cluster, but another has used {}: check that the metastore is the right one",
-               stores.deep->Uri(""));
+    LogWarning(
+        "this is a new, empty cluster, but another has used {}: check that the metastore is the right one. If its "
+        "data is lost, 'tamp restore' brings the tables back",
+        stores.deep->Uri(""));
   }
   return {};
 }

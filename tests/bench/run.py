@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import measuring
+import publish
 import stream
 import upsert
 from measuring import PEER, Digest, Sample, answer, check, parquet_files
 
 BUILD = measuring.HERE.parents[1] / "build"
-WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert", "stream")
+WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert", "stream", "publish")
 
 
 def file_jobs(workload: str, data: Path, expected: Digest, options: argparse.Namespace) -> Iterator[tuple[str, Sample]]:
@@ -78,12 +79,15 @@ def main() -> None:
         print(upsert.load_distinct_keys(options))
         return
     chosen = options.workload or WORKLOADS
-    if on_files := [workload for workload in chosen if workload != "stream"]:
+    if on_files := [workload for workload in chosen if workload not in ("stream", "publish")]:
         notes = ["A ratio is DuckDB's time over Tamp's: above 1, Tamp is faster."]
         print(measuring.table({workload: compare(workload, options, notes) for workload in on_files}))
         print("", *notes, "", sep="\n")
     if "stream" in chosen:
         print(stream.run(options))
+    # Last, as it loads a large library into this process.
+    if "publish" in chosen:
+        print(publish.run(options))
 
 
 if __name__ == "__main__":

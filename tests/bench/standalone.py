@@ -9,7 +9,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,9 +66,12 @@ class Standalone:
     def key_count(self) -> int:
         return int(self.call(f"/tables/{TABLE}/keyCount")["keyCount"])
 
+    def create(self, data: Path) -> None:
+        self.client("table", "create", "--schema", data / "schema.json", "--table", data / "table.json")
+
     def load(self, data: Path) -> tuple[Sample, int]:
         """Makes the table, and times `tamp load` of its files. Also returns the rows. The client's CPU time counts."""
-        self.client("table", "create", "--schema", data / "schema.json", "--table", data / "table.json")
+        self.create(data)
         before = self.cpu_seconds()
         client, printed = self.client("load", TABLE, data / "segments", "--json")
         sample = replace(client, cpu=client.cpu + self.cpu_seconds() - before, peak_bytes=self.peak_bytes())
@@ -93,12 +96,17 @@ class Standalone:
 
 
 @contextmanager
-def standalone(data_dir: Path, options: argparse.Namespace) -> Iterator[Standalone]:
-    command = [options.tamp, "standalone", "--data-dir", data_dir, "--port", "0"]
+def standalone(
+    data_dir: Path, options: argparse.Namespace, flags: Sequence[str] = (), env: dict[str, str] | None = None
+) -> Iterator[Standalone]:
+    command = [options.tamp, "standalone", "--data-dir", data_dir, "--port", "0", *flags]
     command += ["--threads", str(options.threads), "--memory-limit", options.memory_limit]
     log = data_dir.with_suffix(".log")
     os.sync()
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (env or {})) as process,
+    ):
         try:
             server = Standalone(options.tamp, process, log)
             server.url = server.wait_for(lambda: re.search(r"^Listening on (\S+)\n", log.read_text(), re.M), 60)[1]

@@ -2,18 +2,15 @@
 
 import argparse
 import json
-import socket
-import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from measuring import HERE, MIB, Digest, Sample, answer, check, in_child, markdown, summarize
+from measuring import MIB, Digest, Sample, answer, check, in_child, markdown, summarize
+from services import service
 from standalone import TABLE, Standalone, standalone
 
 RECORDS = 5_000_000
@@ -26,31 +23,6 @@ def _call(name: str, *arguments: Any) -> Any:
     import stream_records
 
     return getattr(stream_records, name)(*arguments)
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as connection:
-        return connection.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def broker(folder: Path) -> Iterator[str]:
-    """Yields its address."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [str(HERE.parents[1] / "scripts" / "service"), "kafka", str(port), str(folder)]
-    log = folder.with_suffix(".log")
-    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + 600
-            while not is_listening(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"Kafka did not start:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield f"127.0.0.1:{port}"
-        finally:
-            process.kill()
 
 
 def write_documents(folder: Path, address: str, upsert: bool) -> None:
@@ -124,7 +96,7 @@ def run(options: argparse.Namespace) -> str:
     records = max(round(RECORDS * options.scale), 1)
     options.data.mkdir(parents=True, exist_ok=True)
     samples: dict[str, list[Sample]] = defaultdict(list)
-    with tempfile.TemporaryDirectory(dir=options.data) as folder, broker(Path(folder, "kafka")) as address:
+    with tempfile.TemporaryDirectory(dir=options.data) as folder, service("kafka", Path(folder, "kafka")) as address:
         print(f"stream: sending {records:,} records to {address}", file=sys.stderr)
         source = Path(folder, "records.parquet")
         in_child(_call, "generate", source, records)
