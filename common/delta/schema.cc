@@ -57,4 +57,23 @@ bool KeepsColumns(const Schema& before, const Schema& after) {
   });
 }
 
+std::vector<std::string> SchemaChangeWarnings(const Schema& before, const TableDefinition& after) {
+  std::vector<std::string> warnings;
+  for (const FieldSpec& field : after.schema.fields) {
+    const FieldSpec* earlier = before.Find(field.name);
+    if (earlier == nullptr && after.FillValue(field)) {
+      warnings.push_back(fmt::format(
+          "{}: until its present segments are rewritten, Delta readers find null in the new column {}, where an "
+          "export has its defaultNullValue",
+          after.config.name, Quoted(field.name)));
+    } else if (earlier != nullptr && ColumnType(*earlier) != ColumnType(field)) {
+      warnings.push_back(fmt::format(
+          "{}: until its present segments are rewritten, they hold the column {} in its old type, which Delta readers "
+          "may refuse, or convert otherwise than an export does",
+          after.config.name, Quoted(field.name)));
+    }
+  }
+  return warnings;
+}
+
 }  // namespace tamp::delta

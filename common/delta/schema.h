@@ -1,8 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "common/model/schema.h"
+#include "common/model/table_definition.h"
 
 namespace tamp::delta {
 
@@ -14,5 +15,8 @@ std::string SchemaString(const Schema& schema);
 
 // Whether `after` has each column of `before`, with the same Delta type.
 bool KeepsColumns(const Schema& before, const Schema& after);
+
+// How Delta readers will see the files that were written under `before` otherwise than Tamp does, column by column.
+std::vector<std::string> SchemaChangeWarnings(const Schema& before, const TableDefinition& after);
 
 }  // namespace tamp::delta

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <set>
 
 #include "common/base/json.h"
+#include "common/delta/schema.h"
 #include "controller/leader.h"
 #include "controller/rest/api.h"
 
@@ -14,10 +16,24 @@ Result<Json> WithUnrecognized(Json reply, const std::string& unrecognized) {
   return reply;
 }
 
+std::vector<std::string> WarningsForReaders(Leader& leader, const Schema& next) {
+  std::vector<std::string> warnings;
+  for (const TableType type : {TableType::kOffline, TableType::kRealtime}) {
+    const TableState* table = leader.tables.Find(NameWithType(next.name, type));
+    if (table == nullptr || table->segments.empty()) continue;
+    std::ranges::move(delta::SchemaChangeWarnings(table->definition->schema, {next, table->config()}),
+                      std::back_inserter(warnings));
+  }
+  return warnings;
+}
+
 Result<Json> StoreSchema(Leader& leader, const Request& request, const Schema& schema) {
   TAMP_ASSIGN(const bool force, request.QueryFlag("force", false));
+  const std::vector<std::string> warnings = WarningsForReaders(leader, schema);
   TAMP_TRY(leader.admin.PutSchema(schema, force));
-  return WithUnrecognized(StatusReply(schema.name + " successfully added"), schema.unrecognized);
+  Json reply = StatusReply(schema.name + " successfully added");
+  if (!warnings.empty()) reply["warnings"] = warnings;
+  return WithUnrecognized(std::move(reply), schema.unrecognized);
 }
 
 Result<Json> PostSchema(Leader& leader, const Request& request, const Json& body) {
