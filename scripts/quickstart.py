@@ -19,6 +19,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable, QueryBuilder
 
 ROOT = Path(__file__).resolve().parents[1]
 TAMP = os.environ.get("TAMP_BINARY", str(ROOT / "build" / "tamp"))
@@ -122,8 +123,8 @@ def tamp(url: str, *args: str) -> None:
         sys.exit("That command failed.")
 
 
-def segments(url: str) -> list[dict[str, Any]]:
-    return list(json.loads(get(f"{url}/tables/events_OFFLINE/snapshot"))["segments"])
+def snapshot(url: str) -> dict[str, Any]:
+    return dict(json.loads(get(f"{url}/tables/events_OFFLINE/snapshot")))
 
 
 def print_sizes(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> None:
@@ -134,30 +135,38 @@ def print_sizes(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> No
     print()
 
 
-def totals_query(files: str) -> str:
-    escaped = files.replace("'", "''")
-    return f"SELECT {TOTALS} FROM '{escaped}'"
+def published_location(url: str) -> str:
+    """The Delta table's root, once readers can see every commit."""
+    deadline = time.monotonic() + 60
+    while (state := snapshot(url))["publishedVersion"] < state["version"]:
+        if time.monotonic() > deadline:
+            sys.exit("Tamp did not publish the table's Delta log.")
+        time.sleep(0.05)
+    return str(state["location"])
 
 
-def check_totals(inputs: Path, merged: list[dict[str, Any]]) -> None:
-    def totals(files: list[str]) -> str:
-        [(views, revenue, slowest)] = duckdb.read_parquet(files).aggregate(TOTALS).fetchall()
-        return f"{views:,} views, {revenue:,} cents of revenue, slowest {slowest:,} ms"
+def check_totals(inputs: Path, location: str) -> None:
+    def describe(totals: Any) -> str:
+        [row] = pa.table(totals).to_pylist()
+        return "{views:,} views, {revenue_cents:,} cents of revenue, slowest {slowest_ms:,} ms".format(**row)
 
-    loaded = totals([str(file) for file in inputs.iterdir()])
-    stored = totals([segment["uri"] for segment in merged])
-    print(f"loaded files:  {loaded}\nmerged files:  {stored}")
+    loaded = describe(duckdb.read_parquet([str(file) for file in inputs.iterdir()]).aggregate(TOTALS))
+    stored = describe(QueryBuilder().register("events", DeltaTable(location)).execute(f"SELECT {TOTALS} FROM events"))
+    print(f"loaded files, by DuckDB:  {loaded}\nthe table, by deltalake:  {stored}")
     if loaded != stored:
         sys.exit("The totals differ.")
     print("The totals match.")
 
 
-def print_query(merged: list[dict[str, Any]]) -> None:
-    # The files that were replaced stay in the same folder for a grace period, so the pattern leaves them out.
-    pattern = str(Path(merged[0]["uri"]).with_name("merged_*.parquet"))
-    program = "import duckdb, sys; duckdb.sql(sys.stdin.read()).show()"
-    print("\nThe merged files are plain Parquet. To check the totals yourself, paste this:\n")
-    print(f"{shlex.join([sys.executable, '-c', program])} <<'SQL'\n{totals_query(pattern)}\nSQL\n")
+def print_readers(location: str) -> None:
+    table = f"d.DeltaTable({json.dumps(location, ensure_ascii=False)})"
+    query = f'd.QueryBuilder().register("events", {table}).execute("SELECT {TOTALS} FROM events")'
+    program = f"import deltalake as d; print({query}.read_all())"
+    escaped = location.replace("'", "''")
+    print("\nIt is a Delta Lake table. To read it with Python, paste this into a shell:\n")
+    print(shlex.join([sys.executable, "-c", program]))
+    print("\nOr paste this into DuckDB, which downloads its delta extension the first time:\n")
+    print(f"SELECT {TOTALS} FROM delta_scan('{escaped}');\n")
 
 
 def demonstrate(folder: Path, url: str) -> None:
@@ -169,16 +178,16 @@ def demonstrate(folder: Path, url: str) -> None:
     schema, table = (os.path.relpath(EXAMPLE / name) for name in ("schema.json", "table.json"))
     tamp(url, "table", "create", "--schema", schema, "--table", table)
     tamp(url, "load", "events", str(inputs), "--parallel", "8")
-    before = segments(url)
+    before = snapshot(url)["segments"]
 
     step("Merging each day into one file, with a row per hour, country, device and page")
     tamp(url, "task", "run", "MergeRollupTask", "--table", "events")
-    after = segments(url)
-    print_sizes(before, after)
+    print_sizes(before, snapshot(url)["segments"])
 
-    step("Checking the totals with DuckDB")
-    check_totals(inputs, after)
-    print_query(after)
+    step("Checking the totals")
+    location = published_location(url)
+    check_totals(inputs, location)
+    print_readers(location)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from api import Api, wait_until
+from readers import DUCKDB
 from servers import ROOT, TAMP, Process
 
 
@@ -38,8 +39,11 @@ def test_hundreds_of_files_become_a_few_with_the_same_totals(quickstart):
     assert "The totals match." in output
     assert not Api(re.search(r"--controller (\S+)", output)[1]).is_healthy()
 
-    pasted = re.search(r"paste this:\n(.*\nSQL\n)", run.log(), re.S)[1]
-    assert " 672000 " in subprocess.run(["bash", "-c", pasted], capture_output=True, text=True, check=True).stdout
+    totals = list(re.search(r"loaded files.* (\d+) views (\d+) cents.* (\d+) ms", output).groups())
+    python, sql = re.findall(r"paste this into .*:\n\n(.*)\n", run.log())
+    shown = subprocess.run(["bash", "-c", python], capture_output=True, text=True, check=True).stdout
+    assert re.findall(r" (\d+) ", shown) == totals
+    assert DUCKDB.execute(sql) == [[int(total) for total in totals]]
 
 
 def test_it_serves_until_interrupted(quickstart):
