@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "kafka", "readers", "s3", "servers", "tables", "versions")
+pytest.register_assert_rewrite("api", "delta_tables", "kafka", "readers", "s3", "servers", "tables", "versions")
 
+from delta_tables import DeltaTable  # noqa: E402
 from kafka import Kafka  # noqa: E402
 from s3 import Minio  # noqa: E402
 from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
@@ -123,6 +124,16 @@ def new_table(cluster):
     yield make
     for table in tables:
         cluster.api.request("DELETE", f"/tables/{table.name}")
+
+
+@pytest.fixture
+def delta_table(request, table_name):
+    """Makes a DeltaTable in the shared cluster, or in `s3_cluster` if the fixture's parameter is "s3"."""
+    on_s3 = getattr(request, "param", None) == "s3"
+    host = request.getfixturevalue("s3_cluster" if on_s3 else "cluster")
+    minio = request.getfixturevalue("minio") if on_s3 else None
+    yield lambda **settings: DeltaTable(host, table_name, minio, **settings)
+    host.api.request("DELETE", f"/tables/{table_name}", ignoreActiveTasks="true")
 
 
 @pytest.fixture
