@@ -4,6 +4,8 @@
 #include <set>
 
 #include "common/model/replacement.h"
+#include "common/model/undeletion.h"
+#include "common/plugin/undelete_work.h"
 #include "controller/stream_plan.h"
 #include "controller/work_order.h"
 
@@ -62,6 +64,21 @@ Status NameSegments(const TableState& table, const NamedUpload& upload, Commit& 
   return {};
 }
 
+// The minion has to have read every valid row of these segments, as their files may go after this commit.
+Status NoteUndeleted(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
+  TAMP_TRY(CheckUndeletion(table, subtask.spec.undeletes, Operation::kLoad));
+  commit.caller = Lookup(subtask.spec.configs, kUndeleteCallerKey).value_or("");
+  int64_t rows = 0;
+  for (const std::string& key : subtask.spec.undeletes) {
+    const RetiredSegment& retired = table.retired.at(key);
+    if (proposal.result.contains(DamageKey(retired.segment))) continue;
+    commit.undeleted.push_back(key);
+    rows += retired.segment.rows - RowsLeftBehind(table, retired).size();
+  }
+  if (rows == proposal.rows.read) return {};
+  return Internal("the removed segments hold {} valid rows, but the minion read {}", rows, proposal.rows.read);
+}
+
 Status MakeLoad(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
   commit.operation = Operation::kLoad;
   commit.idempotency_key = subtask.idempotency_key;
@@ -69,7 +86,11 @@ Status MakeLoad(const TableState& table, const Subtask& subtask, const Proposal&
   commit.attempt_id = subtask.attempt_id;
   commit.minion = subtask.minion_name;
   commit.keys = proposal.keys;
-  if (subtask.spec.reads.empty()) TAMP_TRY(CheckFileFitsStream(table));
+  if (!subtask.spec.undeletes.empty()) {
+    TAMP_TRY(NoteUndeleted(table, subtask, proposal, commit));
+  } else if (subtask.spec.reads.empty()) {
+    TAMP_TRY(CheckFileFitsStream(table));
+  }
   if (subtask.named) TAMP_TRY(NameSegments(table, *subtask.named, commit));
   AssignRowIds(table, commit);
   commit.changes_rows = commit.set.empty() && (!commit.added.empty() || !commit.removed.empty());
@@ -176,8 +197,9 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
     if (!progress.dead_letter_file.empty()) commit.dead_letter_files.push_back(progress.dead_letter_file);
   }
   commit.added = proposal.added;
+  const bool new_rows = subtask.is_load() && subtask.spec.undeletes.empty();
   for (Segment& segment : commit.added) {
-    if (subtask.is_load() || segment.created == Instant()) segment.created = now;
+    if (new_rows || segment.created == Instant()) segment.created = now;
   }
   TAMP_TRY((subtask.is_load() ? MakeLoad : MakeRewrite)(table, subtask, proposal, commit));
   return commit;
@@ -185,7 +207,7 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
 
 bool IsEmpty(const Commit& commit) {
   return commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty() && commit.keys.empty() &&
-         commit.set.empty() && commit.positions.empty();
+         commit.set.empty() && commit.positions.empty() && commit.undeleted.empty();
 }
 
 }  // namespace tamp::controller

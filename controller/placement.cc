@@ -60,12 +60,21 @@ const std::string* PlaceKeyedLoad(const Subtask& subtask, const TableState& tabl
   return LeastBusy(subtask, fleet, loading);
 }
 
+// The order of an undelete's loads decides their ties, so none passes one that is backing off.
+bool AwaitsEarlierUndelete(const Subtask& subtask, const TaskQueue& queue) {
+  return !subtask.spec.undeletes.empty() &&
+         std::ranges::any_of(queue.Unfinished(subtask.table_root), [&](const Subtask* other) {
+           return other->id < subtask.id && !other->spec.undeletes.empty();
+         });
+}
+
 }  // namespace
 
 const std::string* Place(const Subtask& subtask, const TableState* table, const TaskQueue& queue, const Fleet& fleet,
                          Instant now) {
   const std::string* any = LeastBusy(subtask, fleet, {});
   if (any == nullptr || table == nullptr || !LoadsKeys(*table, subtask)) return any;
+  if (AwaitsEarlierUndelete(subtask, queue)) return nullptr;
   return PlaceKeyedLoad(subtask, *table, queue, fleet, now);
 }
 

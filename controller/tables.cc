@@ -68,7 +68,7 @@ Result<Transaction> Tables::Stage(const std::string& root, Commit commit) {
   CommitLog& log = found->second;
   commit.id = term_.ids.Uuid();
   commit.time = term_.Now();
-  commit.caller = term_.caller;
+  if (commit.caller.empty()) commit.caller = term_.caller;
   TAMP_ASSIGN(Transaction ops, log.Append(commit));
 
   const std::string& name = log.state().name();

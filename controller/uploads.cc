@@ -5,6 +5,7 @@
 #include "common/catalog/layout.h"
 #include "common/model/replacement.h"
 #include "common/model/retention.h"
+#include "common/plugin/undelete_work.h"
 #include "controller/committer.h"
 #include "controller/settings.h"
 #include "controller/stream_plan.h"
@@ -24,6 +25,12 @@ bool MadeElsewhere(const TableState& table, const LoadReceipt& receipt, const Na
 }
 
 std::string NameOf(const std::optional<NamedUpload>& named) { return named ? named->name : ""; }
+
+LoadResult ResultOfReload(const TableState& table, const Outcome& outcome) {
+  LoadResult result{.left_unread = outcome.proposal->result};
+  for (const Segment& segment : outcome.committed->added) result.rows += StandingOf(segment, table.keys).live;
+  return result;
+}
 
 }  // namespace
 
@@ -60,23 +67,33 @@ void Uploads::Load(const StagedUpload& upload, Reply reply) {
     return Answer(std::move(reply), taken);
   }
 
-  const std::string& type = term_.plugins.upload_type;
-  const AttemptLimits limits = ReadAttemptLimits(term_.config, type, "");
-  Subtask subtask{.task = {.name = fmt::format("Task_{}_{}", type, term_.ids.Uuid()),
-                           .type = type,
-                           .triggered_by = "ADHOC_TRIGGER",
-                           .created = term_.Now(),
-                           .timeout = limits.timeout,
-                           .max_attempts = limits.max_attempts},
-                  .table_root = table->root,
-                  .table_name = table->name(),
-                  .spec = {.configs = upload.reader_options},
-                  .idempotency_key = upload.idempotency_key,
-                  .source_checksum = upload.checksum,
-                  .named = upload.named};
+  Subtask subtask = NewSubtask(*table);
+  subtask.idempotency_key = upload.idempotency_key;
+  subtask.source_checksum = upload.checksum;
+  subtask.named = upload.named;
+  subtask.spec.configs = upload.reader_options;
   subtask.spec.configs[kUploadFileKey] = upload.file;
   subtask.spec.configs[kUploadNameKey] = upload.name;
   pending_[queue_.Add(std::move(subtask)).id].push_back(std::move(reply));
+}
+
+void Uploads::Reload(const TableState& table, std::vector<std::string> removed, Reply reply) {
+  Subtask subtask = NewSubtask(table);
+  subtask.spec = {.configs = {{kUndeleteCallerKey, term_.caller}}, .undeletes = std::move(removed)};
+  pending_[queue_.Add(std::move(subtask)).id].push_back(std::move(reply));
+}
+
+Subtask Uploads::NewSubtask(const TableState& table) const {
+  const std::string& type = term_.plugins.upload_type;
+  const AttemptLimits limits = ReadAttemptLimits(term_.config, type, "");
+  return {.task = {.name = fmt::format("Task_{}_{}", type, term_.ids.Uuid()),
+                   .type = type,
+                   .triggered_by = "ADHOC_TRIGGER",
+                   .created = term_.Now(),
+                   .timeout = limits.timeout,
+                   .max_attempts = limits.max_attempts},
+          .table_root = table.root,
+          .table_name = table.name()};
 }
 
 bool Uploads::JoinEarlierLoad(const TableState& table, const StagedUpload& upload, Reply& reply) {
@@ -125,6 +142,7 @@ void Uploads::OnFinish(const Subtask& subtask, const Outcome& outcome) {
 Result<LoadResult> Uploads::ResultOf(const Subtask& subtask, const Outcome& outcome) const {
   if (outcome.committed == nullptr) return outcome.error;
   const TableState& table = *tables_.FindByRoot(subtask.table_root);
+  if (!subtask.spec.undeletes.empty()) return ResultOfReload(table, outcome);
   const std::optional<RetentionPolicy> retention = RetentionPolicyOf(table.config(), term_.config);
   LoadResult result{.warnings = outcome.proposal->warnings, .rows_left_out = outcome.proposal->rows.dropped};
   bool expired = false;
@@ -138,11 +156,24 @@ Result<LoadResult> Uploads::ResultOf(const Subtask& subtask, const Outcome& outc
 }
 
 void Uploads::CleanUp(const Subtask& subtask) {
-  term_.DeleteWhenDurable(layout::Child(subtask.table_root, Lookup(subtask.spec.configs, kUploadFileKey).value_or("")));
+  if (const std::optional<std::string> file = Lookup(subtask.spec.configs, kUploadFileKey)) {
+    term_.DeleteWhenDurable(layout::Child(subtask.table_root, *file));
+  }
   // Later, because whoever ended the subtask still refers to it.
   scope_.Post([this, id = subtask.id] {
-    if (queue_.Find(id) != nullptr) queue_.Forget(id);
+    const Subtask* ended = queue_.Find(id);
+    if (ended == nullptr) return;
+    if (!ended->spec.undeletes.empty() && ended->state != SubtaskState::kCompleted) DropReloadsAfter(*ended);
+    queue_.Forget(id);
   });
+}
+
+// Their rows would otherwise win the ties with the failed one's, which were written later.
+void Uploads::DropReloadsAfter(const Subtask& failed) {
+  for (const Subtask* later : queue_.Unfinished(failed.table_root)) {
+    if (later->id < failed.id || later->spec.undeletes.empty()) continue;
+    queue_.Finish(later->id, {SubtaskState::kDropped, Conflict("an earlier load failed: {}", failed.info)});
+  }
 }
 
 void Uploads::Tick(bool any_minion) {
@@ -153,7 +184,8 @@ void Uploads::Tick(bool any_minion) {
     if (now - std::max(minion_last_seen_, queue_.Find(id)->task.created) > kMinionWait) abandoned.push_back(id);
   }
   for (const SubtaskId id : abandoned) {
-    queue_.Finish(id, {SubtaskState::kDropped, Unavailable("no minion is running, so the file was not loaded")});
+    const char* lost = queue_.Find(id)->spec.undeletes.empty() ? "the file was" : "the rows were";
+    queue_.Finish(id, {SubtaskState::kDropped, Unavailable("no minion is running, so {} not loaded", lost)});
   }
 }
 

@@ -31,9 +31,11 @@ struct LoadResult {
   int64_t rows = 0;
   std::vector<std::string> warnings;
   int64_t rows_left_out = 0;
+  StringMap left_unread;  // Of an undelete, whose `rows` are the live ones: what is wrong, by DamageKey.
 };
 
-// Has minions load uploaded files. Each is a subtask, so it outlives a leader; it is forgotten as soon as it ends.
+// Has minions load uploaded files, and the rows of removed segments. Each load is a subtask, so it outlives a leader;
+// it is forgotten as soon as it ends.
 class Uploads {
  public:
   using Reply = std::function<void(const Result<LoadResult>&)>;
@@ -42,15 +44,19 @@ class Uploads {
 
   // Takes over the file. `reply` is called once the outcome is durable, and dropped if the lead is lost first.
   void Load(const StagedUpload& upload, Reply reply);
+  // Takes keys in `retired`. A table's reloads run in order, and one that fails takes the later ones with it.
+  void Reload(const TableState& table, std::vector<std::string> removed, Reply reply);
   // Gives up on uploads that have waited too long for any minion to exist.
   void Tick(bool any_minion);
 
  private:
+  Subtask NewSubtask(const TableState& table) const;
   void Answer(Reply reply, const Result<LoadResult>& result);
   bool JoinEarlierLoad(const TableState& table, const StagedUpload& upload, Reply& reply);
   void OnFinish(const Subtask& subtask, const Outcome& outcome);
   Result<LoadResult> ResultOf(const Subtask& subtask, const Outcome& outcome) const;
   void CleanUp(const Subtask& subtask);
+  void DropReloadsAfter(const Subtask& failed);
 
   Term& term_;
   Tables& tables_;

@@ -2,6 +2,8 @@
 
 #include "common/model/key_ledger.h"
 #include "common/model/replacement.h"
+#include "common/model/undeletion.h"
+#include "common/plugin/undelete_work.h"
 
 namespace tamp::controller {
 namespace {
@@ -10,6 +12,18 @@ namespace {
 Segment AsInput(Segment segment) {
   segment.statistics = {};
   return segment;
+}
+
+Status AddUndeletes(const TableState& table, const std::vector<std::string>& keys, WorkOrder& order) {
+  TAMP_TRY(CheckUndeletion(table, keys, Operation::kLoad));
+  for (const std::string& key : keys) {
+    const RetiredSegment& retired = table.retired.at(key);
+    order.undeletes.push_back({AsInput(retired.segment), RowsLeftBehind(table, retired)});
+    if (retired.hidden && !retired.hidden->deletes.empty()) {
+      order.configs[DeletesKey(retired.segment)] = retired.hidden->deletes.ToText();
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -40,6 +54,7 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
                   .reads = subtask.spec.reads};
   if (subtask.is_load()) TAMP_TRY(CheckLoadTarget(table, SetOf(subtask), subtask.named ? subtask.named->name : ""));
   if (!subtask.spec.reads.empty() && table.streams.pause.paused) return Conflict("consumption was paused");
+  TAMP_TRY(AddUndeletes(table, subtask.spec.undeletes, order));
   if (ReadsWholeSet(table, subtask)) {
     const std::optional<SetView> set = FindSet(table, SetOf(subtask));
     if (!set) return Conflict("the segments that it was to read are no longer kept");

@@ -85,7 +85,7 @@ class ChunkResolver final : public Resolver {
     std::map<int32_t, int64_t> next_row_ids;
     for (auto& [id, ledger] : ledgers_) {
       RowIds expired;
-      if (const std::optional<double> limit = rules_.ExpiryLimit(ledger.largest_value())) {
+      if (const std::optional<double> limit = ExpiryLimit(ledger)) {
         TAMP_ASSIGN(expired, draft_.TakeTombstones(id, *limit));
       }
       next_row_ids[id] = ledger.next_row_id();
@@ -96,6 +96,12 @@ class ChunkResolver final : public Resolver {
   }
 
  private:
+  bool restores() const { return !order_.undeletes.empty(); }
+
+  std::optional<double> ExpiryLimit(const PartitionLedger& ledger) const {
+    return restores() ? std::nullopt : rules_.ExpiryLimit(ledger.largest_value());
+  }
+
   Status Hold(const std::shared_ptr<Arrivals>& arrivals) {
     const BatchPtr& batch = arrivals->batch;
     const auto rows = static_cast<int32_t>(batch->num_rows());
@@ -180,7 +186,9 @@ class ChunkResolver final : public Resolver {
       if (entry.row_id != Entry::kNoRow) previous = {entry.cells, entry.is_delete};
       RowVersion version = arrivals.versions[row];
       version.erases = !erases.empty() && erases[arrivals.first_noted + row];
-      const Result<Verdict> verdict = rules_.Decide(previous, version, merged);
+      if (restores()) version.is_delete = arrivals.notes->restored_deletes[arrivals.first_noted + row];
+      const Result<Verdict> verdict =
+          restores() ? rules_.DecideRestored(previous, version) : rules_.Decide(previous, version, merged);
       if (!verdict.ok() && arrivals.notes->refuse) {
         arrivals.notes->refuse(arrivals.first_noted + row, verdict.status());
       } else if (!verdict.ok()) {
@@ -191,15 +199,16 @@ class ChunkResolver final : public Resolver {
         if (verdict->rewritten) version.cells = merged;
         ledgers_.at(entry.partition).Record(*verdict, version, rules_.ValueOf(version.cells), entry);
         stored.Add(row, entry.partition, *verdict, version.cells);
-        if (stored.cell_bytes() > chunk_bytes_ / 16) TAMP_TRY(Flush(stored));
+        if (stored.cell_bytes() > chunk_bytes_ / 16) TAMP_TRY(Flush(stored, arrivals));
       }
     }
-    return Flush(stored);
+    return Flush(stored, arrivals);
   }
 
-  Status Flush(StoredRowsBuilder& stored) {
+  Status Flush(StoredRowsBuilder& stored, const Arrivals& arrivals) {
     if (stored.empty()) return {};
-    TAMP_ASSIGN(const ResolvedRows rows, stored.Take());
+    TAMP_ASSIGN(ResolvedRows rows, stored.Take());
+    rows.origin = arrivals.notes->origin;
     return store_(rows);
   }
 
@@ -216,7 +225,7 @@ class ChunkResolver final : public Resolver {
       const std::optional<double> value = entry.changed && entry.is_delete ? rules_.ValueOf(entry.cells) : std::nullopt;
       if (!value) continue;
       PartitionLedger& ledger = ledgers_.at(entry.partition);
-      if (value < rules_.ExpiryLimit(ledger.largest_value())) {
+      if (value < ExpiryLimit(ledger)) {
         ledger.ExpireAtEnd(entry.row_id);
       } else {
         tombstones.push_back({entry.partition, *value, entry.row_id});

@@ -20,16 +20,21 @@ struct Resolution {
   std::string first_error;
 };
 
-// What a stream adds to a batch.
+// What a stream or an undelete adds to a batch.
 struct RowNotes {
   std::vector<bool> erases;  // Empty, or for each row: whether it is a delete that beats whatever row its key has.
   // If set, it is told of each bad row, which is left out whatever `continueOnError` says.
   std::function<void(int64_t row, const Status& problem)> refuse;
+  std::vector<bool> restored_deletes;  // For each row of an undelete: whether it stood as a delete.
+  size_t origin = 0;
 };
 
 // Applies one load's rows to an upsert or dedup table, in chunks that take under half of the attempt's memory.
 // Each partition's stored rows get the ids from the order's next one on, so they have to be committed in the order in
 // which `store` gets them.
+//
+// If the order is an undelete, each row counts as written before all that came ahead of it. No delete then expires, as
+// it may have to keep out the older rows of the undelete's next load.
 class Resolver {
  public:
   using Store = std::function<Status(const ResolvedRows&)>;

@@ -146,6 +146,11 @@ Result<Verdict> Rules::Decide(const std::optional<RowVersion>& previous, RowVers
   return verdict;
 }
 
+Verdict Rules::DecideRestored(const std::optional<RowVersion>& later, RowVersion restored) const {
+  if (later && (comparisons_ == 0 || Beats(later->cells, restored.cells))) return {.idle = true};
+  return {.wins = true, .signal = static_cast<int8_t>(int{!restored.is_delete} - int{later && !later->is_delete})};
+}
+
 bool Rules::Beats(std::string_view arriving, std::string_view previous) const {
   int values = 0;
   int on_its_value = 0;

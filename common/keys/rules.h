@@ -30,7 +30,7 @@ struct Verdict {
   bool wins = false;       // It becomes the key's valid row, a delete as much as any other.
   bool rewritten = false;  // It won, and is to be stored with the merged cells and not with its own.
   int8_t signal = 0;       // 1 if the key became live, -1 if it stopped being so.
-  bool idle = false;       // It erases a key that is not live, so it is not stored.
+  bool idle = false;       // It erases a key that is not live, or came back and lost, so it is not stored.
 };
 
 enum class Carry : uint8_t {
@@ -58,6 +58,9 @@ class Rules {
   // `previous` is the key's valid row, if it has one. `merged` is overwritten, and neither row may point into it.
   // An error is the arriving row's, which then changes nothing. It reads "column 'x': ...", for an overflow.
   Result<Verdict> Decide(const std::optional<RowVersion>& previous, RowVersion arriving, std::string& merged) const;
+
+  // For a row that was written before the key's valid one, and has come back. It loses a tie, and is never merged.
+  Verdict DecideRestored(const std::optional<RowVersion>& later, RowVersion restored) const;
 
   // Whether a row that loses on arrival is left out, and not stored as superseded.
   bool drops_losers() const { return drops_losers_; }

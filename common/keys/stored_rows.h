@@ -13,6 +13,7 @@ namespace tamp::keys {
 struct ResolvedRows {
   BatchPtr batch;  // Conformed, and not empty.
   std::vector<int32_t> partitions;
+  size_t origin = 0;  // As the notes of the batch that they arrived in give it.
 };
 
 // Collects what is to be stored of one arriving batch.

@@ -90,7 +90,7 @@ void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& co
 
 bool MayChangeKeys(const Commit& commit) {
   if (commit.operation == Operation::kRewrite) return commit.loses_key_count;
-  return !commit.added.empty() || !commit.removed.empty();
+  return !commit.added.empty() || !commit.removed.empty() || !commit.undeleted.empty();
 }
 
 void TakeRecount(KeyState& keys, const Recount& recount) {
@@ -166,7 +166,7 @@ void ApplyKeyChanges(const TableState& state, const SegmentMap& segments, KeySta
 
 void RedefineKeys(TableState& state, const Commit& commit) {
   const TableDefinition& next = *commit.definition;
-  const bool same_keys = state.definition && state.definition->KeyScheme() == next.KeyScheme();
+  const bool same_keys = state.definition && !state.dropped && state.definition->KeyScheme() == next.KeyScheme();
   const bool same_order = state.definition && ComparisonColumns(*state.definition) == ComparisonColumns(next);
   const bool same_entries = same_order && MergedSchema(*state.definition) == MergedSchema(next);
   const auto redefine = [&](const SegmentMap& segments, KeyState& keys) {

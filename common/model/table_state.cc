@@ -6,6 +6,7 @@
 
 #include "common/model/key_ledger.h"
 #include "common/model/replacement.h"
+#include "common/model/undeletion.h"
 
 namespace tamp {
 namespace {
@@ -18,7 +19,8 @@ class RowIdCounter {
   RowIdCounter(const TableState& state, const KeyState& keys) : state_(state), keys_(keys) {}
 
   int64_t Take(const Segment& segment) {
-    int64_t& taken = taken_[IdSpace(segment)];
+    // A key index takes a segment with no partition for one of partition 0.
+    int64_t& taken = taken_[state_.config().indexes_keys() ? segment.partition.value_or(0) : IdSpace(segment)];
     return First(segment) + std::exchange(taken, taken + segment.rows);
   }
 
@@ -119,6 +121,7 @@ void MoveSegments(TableState& state, const Commit& commit) {
     if (const auto rows = hidden.extract(name)) retired.hidden = std::move(rows.mapped());
   }
   RetireBackups(state, commit);
+  ApplyUndeletion(state, commit);
   for (const Segment& segment : commit.added) segments[segment.name] = segment;
   for (Segment& segment : ApplyReplacements(state, commit)) Retire(state, std::move(segment), commit);
 }
@@ -173,7 +176,8 @@ Status CheckCommit(const TableState& state, const Commit& commit) {
     return Invalid("only a commit that defines the table carries a definition");
   }
   if (state.version < 0 && commit.operation != Operation::kDefine) return Conflict("the table is not defined yet");
-  if (state.dropped && commit.operation != Operation::kMaintain) return Conflict("the table was deleted");
+  if (state.dropped && commit.operation != Operation::kMaintain && !commit.definition)
+    return Conflict("the table was deleted");
   if (commit.operation == Operation::kDrop && commit.removed.size() != state.segments.size()) {
     return Conflict("deleting a table must remove all of its segments");
   }
@@ -188,16 +192,22 @@ Status CheckCommit(const TableState& state, const Commit& commit) {
   TAMP_TRY(CheckAllAmong(commit.condemned, state.retired, "is not a removed one"));
   TAMP_TRY(CheckAllAmong(commit.purged, state.condemned, "is not condemned"));
   TAMP_TRY(CheckAdded(state, *set, commit));
+  if (!commit.undeleted.empty() && !(commit.set.empty() && commit.condemned.empty())) {
+    return Internal("a commit that undeletes segments names a set or condemns files");
+  }
+  TAMP_TRY(CheckUndeletion(state, commit.undeleted, commit.operation));
   return CheckKeyChanges(state, *set, commit);
 }
 
 Status Apply(TableState& state, const Commit& commit) {
   TAMP_TRY(CheckCommit(state, commit));
+  OutdateRemoved(state, commit);
   if (commit.definition) {
     RedefineKeys(state, commit);
     if (!state.definition || !StartAlike(state.config(), commit.definition->config))
       state.streams.defined_at = commit.time;
     state.definition = commit.definition;
+    state.dropped = false;
   }
   if (commit.operation == Operation::kDrop) state.dropped = true;
   MoveSegments(state, commit);

@@ -8,6 +8,7 @@
 #include "common/columnar/input_file.h"
 #include "common/columnar/partitioner.h"
 #include "common/keys/resolver.h"
+#include "plugins/file_ingest/reload.h"
 #include "plugins/file_ingest/staging.h"
 
 namespace tamp::file_ingest {
@@ -147,11 +148,11 @@ class Plugin final : public TaskPlugin {
 
   Status Validate(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const override { return {}; }
 
-  // Its subtasks come from uploads, not from a schedule.
+  // Its subtasks come from uploads and undeletes, not from a schedule.
   Result<Plan> Generate(const PlanInput& /*input*/) const override { return Plan(); }
 
   Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const override {
-    return Load(order, context).Run();
+    return order.undeletes.empty() ? Load(order, context).Run() : Reload(order, context);
   }
 };
 
