@@ -64,13 +64,14 @@ Status Revive(Leader& leader, const TableState& table, Commit revival) {
   return leader.tables.Append(table.root, std::move(revival));
 }
 
-UndeletePlan PlanFor(const Leader& leader, const TableState& table, const UndeleteSurvey& survey) {
+UndeletePlan PlanFor(const Leader& leader, const TableState& table, const UndeleteSurvey& survey,
+                     const UndeleteLimits& limits) {
   std::set<std::string> being_loaded;
   for (const Subtask* subtask : leader.queue.Unfinished(table.root)) {
     being_loaded.insert(subtask->spec.undeletes.begin(), subtask->spec.undeletes.end());
   }
   UndeletePlan plan =
-      PlanUndelete({table, survey.since, survey.files, being_loaded, leader.term.config, leader.term.Now()});
+      PlanUndelete({table, survey.since, survey.files, being_loaded, leader.term.config, leader.term.Now()}, limits);
   if (!table.dropped && !DeletedTables(leader.tables, table.name(), survey.since).empty()) {
     plan.warnings.emplace_back("an earlier table of this name was deleted, and cannot come back while this one exists");
   }
@@ -175,10 +176,11 @@ Status LookUpFiles(DeepStore& store, UndeleteSurvey& survey) {
   });
 }
 
-Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, UndeleteReply reply) {
+Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, UndeleteReply reply,
+                const UndeleteLimits& limits) {
   const TableState* table = leader.tables.FindByRoot(survey.table_root);
   if (table == nullptr || (table->dropped && table->retired.empty())) return NotFound("the table's files are gone");
-  const UndeletePlan plan = PlanFor(leader, *table, survey);
+  const UndeletePlan plan = PlanFor(leader, *table, survey, limits);
   const auto tally = std::make_shared<Tally>(*table, plan, *leader.term.stores.deep, std::move(reply));
   if (table->dropped) {
     // It comes back even if its segments cannot yet, as only then can its retention be corrected.

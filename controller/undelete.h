@@ -46,6 +46,7 @@ struct UndeleteResult {
 // `reply` is called once the outcome is durable, and dropped if the lead is lost first. It is not called after an
 // error.
 using UndeleteReply = std::function<void(const Result<UndeleteResult>&)>;
-Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, UndeleteReply reply);
+Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, UndeleteReply reply,
+                const UndeleteLimits& limits = {});
 
 }  // namespace tamp::controller

@@ -1,0 +1,1 @@
+tamp_test(undelete tamp_controller)
