@@ -26,7 +26,7 @@ def undelete(table, since="1h", **query):
 
 
 def delete_segments(table, names):
-    table.api.delete(f"/segments/{table.name}", segments=sorted(names))
+    table.api.delete(f"/segments/{table.name}", type=table.config["tableType"], segments=sorted(names))
 
 
 def set_retention(table, value, unit, **query):
@@ -179,11 +179,12 @@ def test_a_deleted_table_comes_back_with_its_schema_and_is_merged_again(cluster,
     table.merge()
     table.load_days([4, 3], files_per_day=1)
     before = assert_readers_agree(table)
+    schema = api.get(f"/schemas/{table.raw_name}")
     api.delete(f"/tables/{table.name}")
     api.delete(f"/schemas/{table.raw_name}")
 
     assert "Brought back the table" in Cli(cluster.url).text("table", "undelete", table.raw_name, "--since", "1h")
-    assert api.get(f"/schemas/{table.raw_name}")["metricFieldSpecs"] == table.schema["metricFieldSpecs"]
+    assert api.get(f"/schemas/{table.raw_name}") == schema
     assert assert_readers_agree(table) == before
     table.merge()
     table.assert_holds(DAILY_SUMS)
