@@ -10,11 +10,13 @@
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/reader_options.h"
+#include "cli/s3_flags.h"
 #include "cli/settings_file.h"
 #include "common/base/cores.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
 #include "common/columnar/allocator.h"
+#include "common/columnar/local_files.h"
 #include "plugins/merge_rollup/compact.h"
 #include "plugins/upsert_compaction/files/compact.h"
 
@@ -83,10 +85,10 @@ Result<Compactor> ChooseCompactor(const TableDefinition& table, const std::optio
   };
 }
 
-Result<CompactJob> ReadJob(const Arguments& arguments, DefinitionPtr table) {
+Result<CompactJob> ReadJob(const Arguments& arguments, DefinitionPtr table, S3Sources& s3) {
   CompactJob job{.table = std::move(table), .run_id = IdSource::FromEntropy().ShortId()};
   TAMP_ASSIGN(job.reader_options, ReaderOptions(arguments));
-  TAMP_ASSIGN(const FoundFiles found, FindFiles(arguments.operands));
+  TAMP_ASSIGN(const FoundFiles found, FindFiles(arguments.operands, &s3));
   for (const std::string& warning : found.warnings) Warn(warning);
   for (const LocalFile& file : found.files) job.files.push_back(file.path);
   return job;
@@ -193,18 +195,23 @@ Status RunCompact(const Arguments& arguments) {
   TAMP_ASSIGN(const DefinitionPtr table, ReadTable(arguments.Text("schema"), arguments.Text("table")));
   TAMP_ASSIGN(const Compactor compact,
               ChooseCompactor(*table, arguments.Find("level")).In(Printable(arguments.Text("table"))));
-  TAMP_ASSIGN(const CompactJob job, ReadJob(arguments, table));
+  S3Sources s3(ReadS3Flags(arguments));
+  TAMP_ASSIGN(const CompactJob job, ReadJob(arguments, table, s3));
   TAMP_ASSIGN(const auto store, OpenDeepStore(arguments.Text("output")).In(arguments.Describe("output")));
 
   CatchInterrupts();
   Workspace workspace(store->Uri(""));
   TAMP_TRY(workspace.Prepare(job.run_id));
+  const int64_t work_bytes = memory_bytes - kProgramBytes;
+  s3.ReadAhead({.scratch_dir = workspace.scratch(), .downloads = s3::DownloadsWithin(work_bytes)});
+  const LocalFiles::Opener opener(
+      [&s3](const std::string& path) { return s3::IsUri(path) ? s3.Open(path) : OpenLocalFile(path); });
   ProgressBar bar;
   const ExecutionContext context{
       .store = *store,
       .scratch_dir = workspace.scratch(),
       .threads = static_cast<int>(threads),
-      .memory_bytes = memory_bytes - kProgramBytes,
+      .memory_bytes = std::ranges::any_of(job.files, s3::IsUri) ? s3::MemoryBesideTransfers(work_bytes) : work_bytes,
       .cancelled = interrupted,
       .report = [&bar](std::string_view stage, int64_t done, int64_t total) { bar.Update(stage, done, total); }};
   const Result<CompactResult> result = compact(job, context);
@@ -222,11 +229,12 @@ Status RunCompact(const Arguments& arguments) {
 void AddCompactCommand(std::vector<Command>& commands) {
   commands.push_back(
       {.name = "compact",
-       .summary = "Merge Parquet or CSV files, or folders of them, into a few Parquet files, with no cluster",
+       .summary =
+           "Merge Parquet or CSV files, or folders of them, here or on S3, into a few Parquet files, with no cluster",
        .operands = "FILE...",
        .min_operands = 1,
        .max_operands = kAnyNumber,
-       .flags =
+       .flags = WithS3Flags(
            {{.name = "schema", .value_name = "FILE", .help = "The schema, as JSON", .required = true},
             {.name = "table", .value_name = "FILE", .help = "The table config, as JSON", .required = true},
             {.name = "output", .value_name = "DIR", .help = "A folder with no Parquet files yet", .required = true},
@@ -239,7 +247,7 @@ void AddCompactCommand(std::vector<Command>& commands) {
              .help = R"(How to read the files, such as '{"delimiter":";"}')"},
             {.name = "threads", .value_name = "N", .help = "How many threads to use (default: one per core)"},
             {.name = "memory-limit", .value_name = "SIZE", .help = "Spill to disk beyond this", .fallback = "1G"},
-            {.name = "json", .help = "Print the result as JSON"}},
+            {.name = "json", .help = "Print the result as JSON"}}),
        .run = RunCompact});
 }
 

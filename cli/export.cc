@@ -6,10 +6,12 @@
 #include <charconv>
 #include <filesystem>
 
+#include "cli/s3_flags.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
 #include "common/columnar/export_writer.h"
 #include "common/columnar/row_filter.h"
+#include "common/s3/spool.h"
 
 namespace tamp::cli {
 namespace {
@@ -72,6 +74,7 @@ Result<Snapshot> ReadSnapshot(const Json& reply) try {
 
 // The file that the output's name stands for, behind any link.
 Result<fs::path> ResolveOutput(const std::string& output, const DeepStore& store, const std::string& table_root) {
+  if (s3::IsUri(output)) return Invalid("cannot write {}: an export goes to a local file", Printable(output));
   std::error_code error;
   fs::path path = fs::absolute(output, error);
   if (!error) path = fs::weakly_canonical(path, error);
@@ -86,12 +89,20 @@ Result<fs::path> ResolveOutput(const std::string& output, const DeepStore& store
   return path;
 }
 
+std::shared_ptr<DeepStore> ReadingAhead(DeepStore& remote, const Snapshot& snapshot, const fs::path& scratch_dir) {
+  s3::SpoolOptions options{.scratch_dir = scratch_dir};
+  for (const auto& [segment, live_rows, hidden] : snapshot.segments) {
+    if (live_rows > 0) options.plan.push_back({snapshot.root + "/" + segment.file, segment.bytes});
+  }
+  return s3::Spooled(remote, std::move(options));
+}
+
 Status CopyRows(const Snapshot& snapshot, DeepStore& store, const ExportRequest& request, ExportWriter& writer) {
   int64_t done = 0;
   for (const auto& [segment, live_rows, hidden] : snapshot.segments) {
     if (live_rows == 0) continue;
     auto stored = OpenSegment(store, snapshot.root, segment, snapshot.table);
-    if (stored.status().code() == Code::kNotFound) {
+    if (stored.status().code() == Code::kNotFound && !s3::IsUri(store.Uri(""))) {
       return NotFound("{}. An export reads the deep store itself: run it where {} is mounted",
                       stored.status().message(), Printable(store.Uri("")));
     }
@@ -118,7 +129,7 @@ Status CopyRows(const Snapshot& snapshot, DeepStore& store, const ExportRequest&
 Result<ExportResult> ExportSnapshot(const Json& reply, const ExportRequest& request) {
   TAMP_ASSIGN(const ExportFormat format, ExportFormatOf(request.output));
   TAMP_ASSIGN(const Snapshot snapshot, ReadSnapshot(reply).In("cannot use the controller's snapshot"));
-  TAMP_ASSIGN(const auto store, OpenDeepStore(snapshot.deep_store));
+  TAMP_ASSIGN(const auto store, OpenStore(snapshot.deep_store, request.s3));
   TAMP_ASSIGN(const fs::path output, ResolveOutput(request.output, *store, snapshot.root));
 
   // A store never replaces a file, so the export is finished under another name.
@@ -128,7 +139,8 @@ Result<ExportResult> ExportSnapshot(const Json& reply, const ExportRequest& requ
   TAMP_ASSIGN(auto file, folder->Create(finished).In(context));
   TAMP_ASSIGN(const auto writer,
               ExportWriter::Open(std::move(file), snapshot.table->schema, {format, request.escape_formulas}));
-  TAMP_TRY(CopyRows(snapshot, *store, request, *writer));
+  const auto source = s3::IsUri(snapshot.deep_store) ? ReadingAhead(*store, snapshot, output.parent_path()) : store;
+  TAMP_TRY(CopyRows(snapshot, *source, request, *writer));
   const Result<FileDigest> digest = writer->Finish();
   std::error_code error;
   if (digest.ok()) fs::rename(folder->Uri(finished), output, error);

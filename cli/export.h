@@ -6,6 +6,7 @@
 
 #include "common/base/json_fwd.h"
 #include "common/base/status.h"
+#include "common/s3/settings.h"
 
 namespace tamp::cli {
 
@@ -14,6 +15,7 @@ struct ExportRequest {
   bool escape_formulas = false;
   // Called between batches. An error stops the export.
   std::function<Status(int64_t done, int64_t total)> on_progress = [](int64_t, int64_t) { return Status(); };
+  Result<s3::Settings> s3 = s3::Settings();
 };
 
 struct ExportResult {

@@ -6,6 +6,7 @@
 #include "cli/export.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
+#include "cli/s3_flags.h"
 #include "common/base/json.h"
 #include "common/columnar/export_writer.h"
 
@@ -29,7 +30,8 @@ Result<ExportResult> ExportWithProgress(const Json& snapshot, const Arguments& a
     bar.Update("Exporting", done, total);
     return interrupted ? Cancelled("interrupted; nothing was written") : Status();
   };
-  return ExportSnapshot(snapshot, {arguments.Text("output"), arguments.Switch("escape-formulas"), on_progress});
+  return ExportSnapshot(
+      snapshot, {arguments.Text("output"), arguments.Switch("escape-formulas"), on_progress, ReadS3Flags(arguments)});
 }
 
 Status Export(const Arguments& arguments) {
@@ -59,14 +61,15 @@ void AddExportCommand(std::vector<Command>& commands) {
       .operands = "TABLE",
       .min_operands = 1,
       .max_operands = 1,
-      .flags = {ControllerFlag(),
-                {.name = "output",
-                 .value_name = "FILE",
-                 .help = "The file to write or replace, ending in .parquet, .csv or .jsonl",
-                 .required = true},
-                {.name = "version", .value_name = "N", .help = "An earlier version, as 'tamp table history' lists it"},
-                {.name = "escape-formulas",
-                 .help = "In CSV, put an apostrophe before text that a spreadsheet would run as a formula"}},
+      .flags = WithS3Flags(
+          {ControllerFlag(),
+           {.name = "output",
+            .value_name = "FILE",
+            .help = "The file to write or replace, ending in .parquet, .csv or .jsonl",
+            .required = true},
+           {.name = "version", .value_name = "N", .help = "An earlier version, as 'tamp table history' lists it"},
+           {.name = "escape-formulas",
+            .help = "In CSV, put an apostrophe before text that a spreadsheet would run as a formula"}}),
       .run = Export,
   });
 }

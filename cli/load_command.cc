@@ -10,12 +10,17 @@
 #include "cli/reader_options.h"
 #include "cli/replacer.h"
 #include "cli/reports.h"
+#include "cli/s3_flags.h"
 #include "common/base/json.h"
 
 namespace tamp::cli {
 namespace {
 
 using Outcomes = std::vector<FileOutcome>;
+
+// An upload reads its file once, so the spool needs room only for what is read ahead.
+constexpr size_t kSpoolBlocksPerUpload = 24;
+constexpr int kBlocksAhead = 8;
 
 struct StateName {
   LoadState state;
@@ -151,9 +156,11 @@ Status KeepOrderIfItMatters(const ApiClient& api, LoadOptions& options) {
 Status Load(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(LoadOptions options, ReadOptions(arguments));
   TAMP_ASSIGN(options.table, api.ResolveTable(arguments.operands[0]));
-  TAMP_ASSIGN(const FoundFiles found, FindFiles({arguments.operands.begin() + 1, arguments.operands.end()}));
+  S3Sources s3(ReadS3Flags(arguments));
+  TAMP_ASSIGN(const FoundFiles found, FindFiles({arguments.operands.begin() + 1, arguments.operands.end()}, &s3));
   for (const std::string& warning : found.warnings) Warn(warning);
   TAMP_TRY(KeepOrderIfItMatters(api, options));
+  s3.ReadAhead({.blocks = kSpoolBlocksPerUpload * options.parallel, .blocks_ahead = kBlocksAhead});
 
   StopOnSignals();
   if (arguments.Switch("replace")) return Replace(api, arguments, found.files, options);
@@ -183,11 +190,12 @@ void AddLoadCommand(std::vector<Command>& commands) {
   commands.push_back(ClientCommand(
       {.name = "load",
        .summary = "Load Parquet or CSV files into a table. Each file loads whole or not at all. A folder stands for "
-                  "the files under it, but for names that start with . or _, and - is standard input.",
+                  "the files under it, but for names that start with . or _, and - is standard input. "
+                  "s3://BUCKET/KEY is a file or a folder on S3.",
        .operands = "TABLE FILE...",
        .min_operands = 2,
        .max_operands = kAnyNumber,
-       .flags = std::move(flags)},
+       .flags = WithS3Flags(std::move(flags))},
       Load));
 }
 

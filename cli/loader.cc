@@ -24,23 +24,23 @@ std::string WithoutName(const std::string& message, const std::string& name) {
 // Reports each read to `on_read`, which may break the upload off.
 class WatchedSource : public http::ByteSource {
  public:
-  WatchedSource(FileSource file, std::function<Status(size_t)> on_read)
+  WatchedSource(std::unique_ptr<http::ByteSource> file, std::function<Status(size_t)> on_read)
       : file_(std::move(file)), on_read_(std::move(on_read)) {}
 
   Result<size_t> Read(std::span<char> into) override {
-    TAMP_ASSIGN(const size_t count, file_.Read(into));
+    TAMP_ASSIGN(const size_t count, file_->Read(into));
     TAMP_TRY(on_read_(count));
     position_ += count;
     ended_ = count == 0 || position_ == size();
     return count;
   }
-  std::optional<uint64_t> size() const override { return file_.size(); }
+  std::optional<uint64_t> size() const override { return file_->size(); }
 
   uint64_t position() const { return position_; }
   bool ended() const { return ended_; }
 
  private:
-  FileSource file_;
+  std::unique_ptr<http::ByteSource> file_;
   std::function<Status(size_t)> on_read_;
   uint64_t position_ = 0;
   bool ended_ = false;
@@ -104,7 +104,7 @@ class Loader {
   Status Upload(size_t index) {
     const LocalFile& file = files_[index];
     FileOutcome& outcome = outcomes_[index];
-    TAMP_ASSIGN(FileSource opened, FileSource::Open(file.path));
+    TAMP_ASSIGN(auto opened, OpenBody(file));
     WatchedSource body(std::move(opened), [this](size_t count) {
       Advance(static_cast<int64_t>(count));
       return stop_ ? Cancelled("interrupted") : Status();

@@ -7,6 +7,7 @@
 
 #include "cli/command_line.h"
 #include "common/base/log.h"
+#include "common/s3/store.h"
 
 namespace tamp::cli {
 namespace {
@@ -64,9 +65,12 @@ int Run(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  int exit_code = 0;
   try {
-    return tamp::cli::Run({argv + 1, argv + argc});
+    exit_code = tamp::cli::Run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    return tamp::cli::Fail(tamp::cli::kFailed, error.what());
+    exit_code = tamp::cli::Fail(tamp::cli::kFailed, error.what());
   }
+  tamp::s3::Finalize();
+  return exit_code;
 }

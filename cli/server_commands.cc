@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "cli/command.h"
+#include "cli/s3_flags.h"
 #include "cli/servers.h"
 #include "common/base/cores.h"
 #include "common/metastore/embedded.h"
@@ -74,11 +75,20 @@ Result<MinionOptions> ReadMinionFlags(const Arguments& arguments, std::string wo
   return options;
 }
 
+Result<s3::Settings> ReadMinionS3Flags(const Arguments& arguments, const minion::Resources& resources) {
+  TAMP_ASSIGN(s3::Settings settings, ReadS3Flags(arguments));
+  settings.scratch_dir = resources.work_dir;
+  settings.memory_bytes = resources.memory_bytes;
+  return settings;
+}
+
 Status RunStandalone(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
   const std::filesystem::path folder = arguments.Text("data-dir");
-  TAMP_ASSIGN(options.minion, ReadMinionFlags(arguments, folder / "work"));
-  TAMP_ASSIGN(options.deep_store, OpenDeepStore((folder / "deep-store").string()));
+  TAMP_ASSIGN(const MinionOptions minion, ReadMinionFlags(arguments, folder / "work"));
+  options.minion = minion;
+  options.s3 = ReadMinionS3Flags(arguments, minion.resources);
+  TAMP_ASSIGN(options.deep_store, OpenStore(arguments.Find("deep-store").value_or(folder / "deep-store"), options.s3));
   TAMP_ASSIGN(auto storage, OpenRocksStorage(folder / "metastore"));
   TAMP_ASSIGN(const auto metastore, EmbeddedMetastore::Open(std::move(storage)));
   options.metastore_address = folder / "metastore";
@@ -90,14 +100,17 @@ Status RunController(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
   options.metastore_address = arguments.Text("zk");
-  TAMP_ASSIGN(options.deep_store, OpenDeepStore(arguments.Text("deep-store")).In("--deep-store"));
+  options.s3 = ReadS3Flags(arguments);
+  TAMP_ASSIGN(options.deep_store, OpenStore(arguments.Text("deep-store"), options.s3).In("--deep-store"));
   return Serve(options);
 }
 
 Status RunMinion(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
-  TAMP_ASSIGN(options.minion, ReadMinionFlags(arguments, arguments.Text("work-dir")));
+  TAMP_ASSIGN(const MinionOptions minion, ReadMinionFlags(arguments, arguments.Text("work-dir")));
+  options.minion = minion;
+  options.s3 = ReadMinionS3Flags(arguments, minion.resources);
   return Serve(options);
 }
 
@@ -108,24 +121,31 @@ Flags Required(const char* name, const char* value_name, const char* help) {
 }  // namespace
 
 void AddServerCommands(std::vector<Command>& commands) {
-  commands.push_back({.name = "standalone",
-                      .summary = "Run a controller and a minion in one process, with no ZooKeeper",
-                      .flags = Concatenate({Required("data-dir", "DIR", "Where everything is stored"),
-                                            ListenFlags("9000"), MinionFlags()}),
-                      .run = RunStandalone});
+  commands.push_back(
+      {.name = "standalone",
+       .summary = "Run a controller and a minion in one process, with no ZooKeeper",
+       .flags = Concatenate(
+           {Required("data-dir", "DIR", "Where everything is stored"),
+            {{"deep-store", "URI", "Keep the tables here, such as s3://BUCKET/PREFIX, and not under --data-dir"}},
+            ListenFlags("9000"),
+            MinionFlags(),
+            WithS3Flags({})}),
+       .run = RunStandalone});
   commands.push_back(
       {.name = "controller",
        .summary = "Run a controller: it plans tasks, commits their results and serves the REST API",
-       .flags = Concatenate({ZooKeeperFlags(),
-                             Required("deep-store", "URI", "The folder for segments, at the same path on every server"),
-                             ListenFlags("9000")}),
+       .flags = Concatenate(
+           {ZooKeeperFlags(),
+            Required("deep-store", "URI",
+                     "Where the tables are: s3://BUCKET/PREFIX, or a folder at the same path on every server"),
+            ListenFlags("9000"), WithS3Flags({})}),
        .run = RunController});
   commands.push_back(
       {.name = "minion",
        .summary = "Run a minion: it executes subtasks",
        .flags = Concatenate({ZooKeeperFlags(),
                              Required("work-dir", "DIR", "Scratch space; it holds nothing that has to last"),
-                             ListenFlags("9514"), MinionFlags()}),
+                             ListenFlags("9514"), MinionFlags(), WithS3Flags({})}),
        .run = RunMinion});
 }
 

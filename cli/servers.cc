@@ -7,11 +7,14 @@
 #include <cstdlib>
 
 #include "cli/plugins.h"
+#include "cli/s3_flags.h"
 #include "common/base/log.h"
 #include "common/base/thread_loop.h"
 #include "common/columnar/allocator.h"
 #include "common/http/server.h"
 #include "common/http/url.h"
+#include "common/s3/failures.h"
+#include "common/s3/store.h"
 #include "common/stream/kafka.h"
 #include "controller/controller.h"
 #include "controller/rest/service.h"
@@ -39,6 +42,18 @@ std::optional<std::string> EnvironmentVariable(const std::string& name) {
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
 
+// A standalone's minion shares the controller's client, and with it the bound on uploads.
+minion::DeepStoreOpener StoreOpener(const ServerOptions& options) {
+  return
+      [own = options.deep_store, flags = options.s3](std::string_view announced) -> Result<std::shared_ptr<DeepStore>> {
+        if (own) return own;
+        Result<s3::Settings> settings = flags;
+        if (!settings.ok()) return OpenStore(announced, settings);
+        TAMP_ASSIGN(const std::string uri, s3::AdoptAnnounced(announced, *settings));
+        return OpenStore(uri, settings);
+      };
+}
+
 // The members are in the order that they depend on each other.
 class Process {
  public:
@@ -46,6 +61,7 @@ class Process {
       : options_(options), server_(std::move(server)) {}
 
   ~Process() {
+    s3::StopRetries();
     // First, so that requests which wait for the controller end and the server can close.
     loop_.Run([this] {
       controller_.reset();
@@ -84,7 +100,7 @@ class Process {
                             options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
     loop_.Run([&] {
       minion_ = std::make_unique<minion::Minion>(
-          minion::Environment{loop_, options_.connect, OpenDeepStore, runner, IdSource::FromEntropy(), self});
+          minion::Environment{loop_, options_.connect, StoreOpener(options_), runner, IdSource::FromEntropy(), self});
     });
     return {};
   }
@@ -104,7 +120,9 @@ class Process {
                                   IdSource::FromEntropy(),
                                   http::BaseUrl(options_.advertised_host, server_->port()),
                                   on_fatal,
-                                  {streams_, health::CheckUrl, options_.metastore_address}});
+                                  {streams_, health::CheckUrl, options_.metastore_address},
+                                  options_.s3.ok() ? s3::Announce(options_.deep_store->Uri(""), *options_.s3) : "",
+                                  s3::IsOutage});
     });
     rest_ = std::make_unique<controller::RestService>(controller::Gate(loop_, controller_), options_.deep_store,
                                                       metrics_, EnvironmentVariable);

@@ -7,6 +7,7 @@
 
 #include "common/deepstore/deep_store.h"
 #include "common/metastore/metastore.h"
+#include "common/s3/settings.h"
 #include "minion/runner.h"
 
 namespace tamp::cli {
@@ -24,6 +25,7 @@ struct ServerOptions {
   Connector connect;
   std::string metastore_address;
   std::shared_ptr<DeepStore> deep_store;
+  Result<s3::Settings> s3 = s3::Settings();
   std::optional<MinionOptions> minion;
 };
 

@@ -65,7 +65,9 @@ void Controller::OnSession(std::shared_ptr<Metastore> session) {
   other_leader_url_.reset();
   if (!session) return;
   const Stores stores{std::move(session), environment_.deep_store};
-  const LeaderRecord self{environment_.ids.Uuid(), environment_.url, environment_.deep_store->Uri("")};
+  const std::string& announced = environment_.announced_store;
+  const LeaderRecord self{environment_.ids.Uuid(), environment_.url,
+                          announced.empty() ? stores.deep->Uri("") : announced};
   election_ = std::make_unique<Watcher<Standing>>(
       environment_.loop,
       [this, stores, self] {
@@ -103,7 +105,7 @@ void Controller::OnStanding(const Stores& stores, Standing standing) {
 
 void Controller::OnError(const Status& error) {
   // Stores that have worked may work again. Giving up the session lets another controller try meanwhile.
-  if (error.code() == Code::kIo && has_joined_) {
+  if (error.code() == Code::kIo && (has_joined_ || environment_.is_outage(error))) {
     if (std::exchange(last_error_, error.message()) != error.message()) LogWarning("cannot lead: {}", error.message());
     if (sessions_) sessions_->Restart();
     return;

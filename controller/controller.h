@@ -30,6 +30,9 @@ struct Environment {
   // For what waiting cannot mend, such as records from a later release. The controller has stopped by then.
   std::function<void(const Status&)> on_fatal;
   Outside outside;
+  std::string announced_store;  // What minions open, if that is more than the deep store's URI.
+  // Whether an error of the deep store may pass by itself, even if the store has never worked.
+  std::function<bool(const Status&)> is_outage = [](const Status&) { return false; };
 };
 
 // Stands for election, and leads when it wins. It lives on its loop's thread.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/archive/parallel.h"
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "controller/committer.h"
@@ -28,13 +29,13 @@ std::vector<std::string> Unknown(const std::vector<std::string>& names, const st
 Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const std::string& data) {
   TAMP_ASSIGN(Report report, ReadRecord<Report>(store, layout::ReportNode(attempt_id), data));
   if (!report.proposal) return report;
-  for (const Segment& segment : report.proposal->added) {
-    const std::string path = layout::Child(report.table_root, segment.file);
-    TAMP_ASSIGN(const auto file, store.Open(path).In("the leader does not see what the minion wrote"));
-    if (file->size() != segment.bytes) {
-      return Corrupt("{} has {} bytes, but the minion wrote {}", store.Uri(path), file->size(), segment.bytes);
-    }
-  }
+  const std::vector<Segment>& added = report.proposal->added;
+  TAMP_TRY(archive::CallSideBySide(added.size(), [&](size_t index) -> Status {
+    const std::string path = layout::Child(report.table_root, added[index].file);
+    TAMP_ASSIGN(const StoredFile file, store.Stat(path).In("the leader does not see what the minion wrote"));
+    if (file.bytes == added[index].bytes) return {};
+    return Corrupt("{} has {} bytes, but the minion wrote {}", store.Uri(path), file.bytes, added[index].bytes);
+  }));
   return report;
 }
 
@@ -87,7 +88,9 @@ Result<Dispatcher::FleetView> Dispatcher::ReadFleet(const Stores& stores, const 
   TAMP_TRY(VisitChildren(*stores.meta, layout::kReports, Unknown(reported, known_reports),
                          [&](const std::string& attempt, const std::string& data) {
                            Result<Report> report = ReadReport(*stores.deep, attempt, data);
-                           if (!report.ok()) report = Report{.error = report.status().message()};
+                           if (const Status error = report.status(); !error.ok()) {
+                             report = Report{.error = error.message(), .store_failed = error.code() == Code::kIo};
+                           }
                            view.new_reports.push_back({attempt, std::move(*report), AsReference(data)});
                            return Status();
                          }));
@@ -117,7 +120,21 @@ void Dispatcher::OnReport(const ReceivedReport& received) {
   const Subtask& subtask = *running->second;
   const Report& report = received.report;
   if (report.proposal) return Commit(subtask, *report.proposal, std::move(together));
-  if (!report.bad_input) gate_.SuspectDeepStore();
+  if (!report.store_failed) {
+    if (!report.bad_input) gate_.SuspectDeepStore();
+    return OnFailure(received.attempt_id, report, /*excused=*/false);
+  }
+  // The report's node stays until the verdict, so a leader that takes over meanwhile finds it.
+  gate_.ConfirmDeepStoreOutage(subtask.started.value_or(term_.Now()),
+                               [this, received](bool down) { OnFailure(received.attempt_id, received.report, down); });
+}
+
+void Dispatcher::OnFailure(const std::string& attempt_id, const Report& report, bool excused) {
+  Transaction together{Op::Delete(layout::ReportNode(attempt_id))};
+  const auto running = queue_.running_by_attempt().find(attempt_id);
+  if (running == queue_.running_by_attempt().end()) return term_.journal.Submit(std::move(together));
+  const Subtask& subtask = *running->second;
+  if (excused) return queue_.Requeue(subtask.id, report.error, std::move(together));
   const Status error(report.bad_input ? Code::kInvalid : Code::kInternal, report.error);
   FailAttempt(subtask, error, SubtaskState::kFailed, std::move(together));
 }

@@ -43,6 +43,7 @@ class Dispatcher {
   Watcher<FleetView>::Read PrepareRead() const;
   void OnFleet(FleetView view);
   void OnReport(const ReceivedReport& received);
+  void OnFailure(const std::string& attempt_id, const Report& report, bool excused);
   void Commit(const Subtask& subtask, const Proposal& proposal, Transaction together);
   void DiscardFiles(const Subtask& subtask, const Proposal& proposal);
   void FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state, Transaction together = {});

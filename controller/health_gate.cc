@@ -3,6 +3,7 @@
 #include <future>
 
 #include "common/catalog/layout.h"
+#include "common/health/prober.h"
 
 namespace tamp::controller {
 namespace {
@@ -18,10 +19,7 @@ Status ProbeDeepStore(DeepStore& store, const std::string& file) {
   // A write would succeed in the empty folder that a lost mount leaves.
   TAMP_ASSIGN(const Listing markers, store.List("_tamp"));
   if (markers.files.empty()) return IoError("{} is empty or not mounted", Printable(store.Uri("")));
-  TAMP_TRY(store.Delete(file));
-  // Slow probes overlap, and finding another's file is an answer too.
-  const Status written = store.Write(file, "probe").status();
-  if (written.code() != Code::kConflict) TAMP_TRY(written);
+  TAMP_TRY(store.Replace(file, "probe"));
   return store.Delete(file);
 }
 
@@ -112,12 +110,34 @@ void HealthGate::CheckMetastore() {
 void HealthGate::Suspect(const health::Target& target) {
   const auto tracking = tracked_.find(target);
   if (!enabled() || tracking == tracked_.end()) return;
-  if (monitor_.statuses().at(target).state != health::State::kHealthy || !suspected_.insert(target).second) return;
+  if (monitor_.statuses().at(target).state != health::State::kHealthy || suspected_.contains(target)) return;
+  const auto suspicion = suspected_[target] = std::make_shared<Suspicion>(Suspicion{term_.Now()});
   scope_.Await([probe = tracking->second.probe] { return probe(kConfirmDeadline); },
-               [this, target, began = term_.Now()](const Status& status) {
-                 suspected_.erase(target);
-                 if (!status.ok()) Report(target, status.message(), began);
-               });
+               [this, target, suspicion](const Status& outcome) { Settle(target, suspicion, outcome); });
+  // The deep store's calls take no deadline.
+  scope_.Post(
+      [this, target, suspicion] {
+        Settle(target, suspicion, Unavailable("no answer within {}", FormatPeriod(health::kProbeDeadline)));
+      },
+      health::kProbeDeadline);
+}
+
+void HealthGate::Settle(const health::Target& target, const std::shared_ptr<Suspicion>& suspicion,
+                        const Status& outcome) {
+  const auto current = suspected_.find(target);
+  if (current == suspected_.end() || current->second != suspicion) return;
+  suspected_.erase(current);
+  if (!outcome.ok()) Report(target, outcome.message(), suspicion->began);
+  for (const auto& verdict : suspicion->verdicts) verdict(!outcome.ok() && enabled());
+}
+
+void HealthGate::ConfirmDeepStoreOutage(Instant began, std::function<void(bool down)> verdict) {
+  if (!enabled()) return verdict(false);
+  // A call to a frozen store may time out only after the store is back.
+  const health::TargetStatus& status = monitor_.statuses().at(deep_store_);
+  if (status.state != health::State::kHealthy || (deep_store_has_failed_ && began < status.since)) return verdict(true);
+  SuspectDeepStore();
+  suspected_.at(deep_store_)->verdicts.push_back(std::move(verdict));
 }
 
 const Needs* HealthGate::NeedsOf(std::string_view table_root) const {
@@ -135,15 +155,20 @@ std::vector<health::Target> HealthGate::BrokersOf(std::string_view table_root) c
 }
 
 void HealthGate::Report(const health::Target& target, const std::string& reason, Instant seen) {
-  if (enabled() && monitor_.statuses().contains(target)) errors_->Report(target, reason, seen);
+  if (!enabled() || !monitor_.statuses().contains(target)) return;
+  if (target == deep_store_) deep_store_has_failed_ = true;
+  errors_->Report(target, reason, seen);
 }
 
 std::vector<HealthGate::Hold> HealthGate::HoldsOn(const TableState& table, std::string_view task_type) const {
-  // Someone is waiting for an upload's reply, and it needs no broker.
-  if (!enabled() || task_type == term_.plugins.upload_type) return {};
+  if (!enabled()) return {};
   std::vector<health::Target> targets;
-  if (!IgnoresBrokerHealth(table.config(), task_type)) targets = BrokersOf(table.root);
-  targets.insert(targets.end(), {metastore_, deep_store_});
+  // Someone is waiting for an upload's reply, so it is held only by what it cannot do without.
+  if (task_type != term_.plugins.upload_type) {
+    if (!IgnoresBrokerHealth(table.config(), task_type)) targets = BrokersOf(table.root);
+    targets.push_back(metastore_);
+  }
+  targets.push_back(deep_store_);
   std::vector<Hold> holds;
   for (const health::Target& target : targets) {
     const auto found = monitor_.statuses().find(target);

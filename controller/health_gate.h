@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -39,11 +40,21 @@ class HealthGate {
   // so it counts against the target only if a probe made at once fails too.
   void Suspect(const health::Target& target);
   void SuspectDeepStore() { Suspect(deep_store_); }
+  // For work that began at `began` and has met an error of the deep store. `verdict` learns, now or after a probe,
+  // whether the leader has found the store down since then.
+  void ConfirmDeepStoreOutage(Instant began, std::function<void(bool down)> verdict);
 
   // Every target that keeps this type's subtasks of the table from being dispatched.
   std::vector<Hold> HoldsOn(const TableState& table, std::string_view task_type) const;
 
  private:
+  // A probe that is under way, and those who wait for it.
+  struct Suspicion {
+    Instant began;
+    std::vector<std::function<void(bool down)>> verdicts;
+  };
+
+  void Settle(const health::Target& target, const std::shared_ptr<Suspicion>& suspicion, const Status& outcome);
   // `seen` is when the call that failed began.
   void Report(const health::Target& target, const std::string& reason, Instant seen);
   health::Probe BrokerProbe(std::set<StreamCluster> ways) const;
@@ -55,9 +66,10 @@ class HealthGate {
   Scope scope_;
   HealthSettings settings_;
   std::map<health::Target, health::Tracking> tracked_;
-  std::set<health::Target> suspected_;
+  std::map<health::Target, std::shared_ptr<Suspicion>> suspected_;
   const health::Target metastore_;
   const health::Target deep_store_;
+  bool deep_store_has_failed_ = false;
   std::map<std::string, Needs, std::less<>> needs_;  // By table root.
   std::shared_ptr<health::ErrorSignals> errors_ = std::make_shared<health::ErrorSignals>();
   std::shared_ptr<health::UrlSignals> urls_;

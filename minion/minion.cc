@@ -30,7 +30,8 @@ Result<std::shared_ptr<DeepStore>> Register(const std::shared_ptr<Metastore>& me
 
 std::string FailureReport(const Status& error) {
   return Encode(Report{.error = std::string(Prefix(error.message(), kMaxErrorBytes)),
-                       .bad_input = error.code() == Code::kInvalid});
+                       .bad_input = error.code() == Code::kInvalid,
+                       .store_failed = error.code() == Code::kIo});
 }
 
 // Blocks for the whole attempt, and gives the data of its report node.

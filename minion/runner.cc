@@ -7,10 +7,13 @@
 
 #include <filesystem>
 
+#include "common/archive/parallel.h"
 #include "common/base/log.h"
 #include "common/delta/footer_statistics.h"
 #include "common/keys/index_store.h"
 #include "common/keys/recount.h"
+#include "common/s3/settings.h"
+#include "common/s3/spool.h"
 
 namespace tamp::minion {
 namespace {
@@ -71,14 +74,25 @@ Status SetStatistics(const WorkOrder& order, DeepStore& store, Segment& segment)
 
 // A file whose footer cannot be read back must not take the place of good ones, so that fails the attempt.
 Status SetAllStatistics(const WorkOrder& order, DeepStore& store, std::vector<Segment>& added) {
-  for (Segment& segment : added) {
-    const Status status = SetStatistics(order, store, segment);
-    if (status.ok()) continue;
-    for (const Segment& each : added) LogIfFailed(store.Delete(order.PathOf(each.file)));
-    const Code code = status.code() == Code::kInvalid ? Code::kCorrupt : status.code();
-    return Status(code, status.message()).In("reading back " + segment.file);
+  const Status status = archive::CallSideBySide(added.size(), [&](size_t index) {
+    return SetStatistics(order, store, added[index]).In("reading back " + added[index].file);
+  });
+  if (status.ok()) return {};
+  for (const Segment& each : added) LogIfFailed(store.Delete(order.PathOf(each.file)));
+  return {status.code() == Code::kInvalid ? Code::kCorrupt : status.code(), status.message()};
+}
+
+// Null for a local store.
+std::shared_ptr<DeepStore> SpoolFor(const WorkOrder& order, DeepStore& store, const fs::path& scratch_dir,
+                                    int64_t memory_bytes) {
+  if (!s3::IsUri(store.Uri(""))) return nullptr;
+  s3::SpoolOptions options{.scratch_dir = scratch_dir, .downloads = s3::DownloadsWithin(memory_bytes)};
+  // A load reads only those of its inputs that the key index lacks, which is mostly none.
+  const bool loads = order.configs.contains(kUploadFileKey) || !order.reads.empty() || !order.undeletes.empty();
+  if (!loads) {
+    for (const Segment& input : order.inputs) options.plan.push_back({order.PathOf(input.file), input.bytes});
   }
-  return {};
+  return s3::Spooled(store, std::move(options));
 }
 
 Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const ExecutionContext& context) {
@@ -148,10 +162,12 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
-    const ExecutionContext context{.store = store,
-                                   .scratch_dir = folder->scratch() / FileNamePart(order.attempt_id),
+    const fs::path scratch_dir = folder->scratch() / FileNamePart(order.attempt_id);
+    const std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
+    const ExecutionContext context{.store = spooled ? *spooled : store,
+                                   .scratch_dir = scratch_dir,
                                    .threads = threads,
-                                   .memory_bytes = slot_bytes,
+                                   .memory_bytes = spooled ? s3::MemoryBesideTransfers(slot_bytes) : slot_bytes,
                                    .cancelled = signals.cancelled,
                                    .report = report,
                                    .key_indexes = indexes.get(),

@@ -3,16 +3,28 @@
 #include "common/columnar/parquet_reader.h"
 
 namespace tamp {
+namespace {
+
+LocalFiles::Opener::Open& OpenFile() {
+  static LocalFiles::Opener::Open open = OpenLocalFile;
+  return open;
+}
+
+}  // namespace
+
+LocalFiles::Opener::Opener(Open open) { OpenFile() = std::move(open); }
+LocalFiles::Opener::~Opener() { OpenFile() = OpenLocalFile; }
 
 Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
   for (const std::string& path : paths_) {
     if (cancelled) return Cancelled("reading was cancelled");
-    TAMP_ASSIGN(const auto file, OpenLocalFile(path));
+    TAMP_ASSIGN(const auto file, OpenFile()(path));
     bytes_ += file->size();
     const auto parquet = OpenParquet(file, [this](const std::string& column) {
       has_hidden_columns_ = has_hidden_columns_ || column.starts_with(kHiddenColumnPrefix);
       return false;
     });
+    if (parquet.status().code() == Code::kIo) return parquet.status();
     is_parquet_.push_back(parquet.ok());
     if (parquet.ok()) {
       parquet_rows_ += (*parquet)->rows();
@@ -25,7 +37,7 @@ Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
 
 Result<std::unique_ptr<InputReader>> LocalFiles::Open(size_t index, DefinitionPtr table, const ReadRoom& room,
                                                       const std::vector<std::string>& hidden_columns) const {
-  TAMP_ASSIGN(auto file, OpenLocalFile(paths_[index]));
+  TAMP_ASSIGN(auto file, OpenFile()(paths_[index]));
   return OpenInputFile({std::move(file), paths_[index], reader_options_, hidden_columns, room}, std::move(table));
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,9 +14,21 @@
 
 namespace tamp {
 
-// Users' Parquet or CSV files on this machine, as the input of one job. Once surveyed, it is safe from any thread.
+// Users' Parquet or CSV files, as the input of one job. Once surveyed, it is safe from any thread.
 class LocalFiles {
  public:
+  // While one lives, it opens the files of every job in this process, which may then lie elsewhere than on this
+  // machine.
+  class Opener {
+   public:
+    using Open = std::function<Result<std::shared_ptr<FileReader>>(const std::string& path)>;
+
+    explicit Opener(Open open);
+    Opener(const Opener&) = delete;
+    Opener& operator=(const Opener&) = delete;
+    ~Opener();
+  };
+
   LocalFiles(std::vector<std::string> paths, StringMap reader_options)
       : paths_(std::move(paths)), reader_options_(std::move(reader_options)) {}
 

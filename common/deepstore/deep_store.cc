@@ -33,7 +33,7 @@ Result<std::shared_ptr<DeepStore>> OpenDeepStore(std::string_view uri) {
     if (!decoded || !decoded->starts_with('/')) return Invalid("{} is not a file:///absolute/path URI", Quoted(uri));
     folder = *decoded;
   } else if (uri.empty() || uri.find("://") != std::string_view::npos) {
-    return Invalid("{} is not supported as a deep store: give a folder or a file: URI", Quoted(uri));
+    return Invalid("{} is not supported here: give a folder or a file: URI", Quoted(uri));
   }
   std::error_code error;
   const std::filesystem::path absolute = std::filesystem::absolute(folder, error);

@@ -13,6 +13,7 @@
 #include "common/base/checksum.h"
 #include "common/base/ids.h"
 #include "common/base/text.h"
+#include "common/deepstore/paths.h"
 
 namespace tamp {
 namespace {
@@ -214,11 +215,7 @@ class LocalStore final : public DeepStore {
   }
 
   Result<fs::path> Resolve(std::string_view path) const {
-    for (const std::string& part : Split(path, '/')) {
-      if (part.empty() || part == "." || part == ".." || part.find('\0') != std::string::npos) {
-        return Invalid("{} is not a path inside the deep store", Quoted(path));
-      }
-    }
+    TAMP_TRY(CheckStorePath(path));
     return root_ / path;
   }
 

@@ -2,14 +2,18 @@
 
 import itertools
 import os
+import re
 import ssl
 import subprocess
 import urllib.request
+from collections import Counter
 
+import pyarrow as pa
 import pytest
 from pyarrow import fs
 
-from servers import ENV, ROOT, Process, free_port
+from servers import ENV, ROOT, Cli, Process, free_port
+from tables import assert_same_rows
 
 # For the S3 clients inside pytest itself.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -27,6 +31,13 @@ def make_certificate(folder):
     command += ["-keyout", folder / "private.key", "-out", folder / "public.crt"]
     subprocess.run(command, check=True, capture_output=True, env=ENV)
     return folder / "public.crt"
+
+
+def assert_exports(table, folder, query="FROM inputs"):
+    """As Table.assert_holds, for a table whose host has an `env` that leads to its files."""
+    output = folder / "export.parquet"
+    Cli(table.host.url, table.host.env).text("export", table.name, "--output", output)
+    assert_same_rows([output], query, pa.concat_tables(table.loaded))
 
 
 class Minio(Process):
@@ -79,6 +90,15 @@ class Minio(Process):
         except OSError:
             return False
         return True
+
+    def traffic(self):
+        """The requests that it has served so far, by their names, and "sent bytes"."""
+        text = self.get("/minio/metrics/v3/api/requests")
+        samples = re.findall(r'^minio_api_requests_total{name="(\w+)".* (\S+)$', text, re.M)
+        samples += [
+            ("sent bytes", n) for n in re.findall(r"^minio_api_requests_traffic_sent_bytes.* (\S+)$", text, re.M)
+        ]
+        return Counter({name: int(float(count)) for name, count in samples})
 
     def new_bucket(self):
         name = f"bucket{next(bucket_numbers)}"

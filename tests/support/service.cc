@@ -39,6 +39,11 @@ pid_t Start(const std::string& name, const std::string& variable, const std::str
 Service::Service(const std::string& name, const std::string& variable)
     : port_(std::to_string(FreePort())), pid_(Start(name, variable, port_, data_.path())) {}
 
+bool Service::ended() const {
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
 void Service::Signal(int number) const { kill(pid_, number); }
 
 Service::~Service() {

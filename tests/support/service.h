@@ -17,6 +17,8 @@ class Service {
 
   std::string address() const { return "127.0.0.1:" + port_; }
   const std::filesystem::path& folder() const { return data_.path(); }
+  // The script has ended, as it does where the server cannot be installed.
+  bool ended() const;
   void Signal(int number) const;
 
  private:

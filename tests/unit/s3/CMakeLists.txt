@@ -1,0 +1,1 @@
+tamp_test(s3 tamp_s3)
