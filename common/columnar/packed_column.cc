@@ -198,6 +198,7 @@ int64_t PackedColumn::Write(const std::shared_ptr<arrow::io::OutputStream>& sink
   statistics.set_min(min_).set_max(max_).set_null_count(rows_ - std::ssize(codes_));
   statistics.is_min_value_exact = statistics.is_max_value_exact = true;
   statistics.ApplyStatSizeLimits(parquet::DEFAULT_MAX_STATISTICS_SIZE);
+  AddShortBounds(min_, max_, statistics);
   SetStatistics(std::move(statistics), metadata);
   pages->Close(/*has_dictionary=*/true, /*fallback=*/false);
   return bytes;

@@ -1,3 +1,5 @@
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_dict.h>
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/chunked_array.h>
@@ -6,6 +8,7 @@
 #include <parquet/arrow/writer.h>
 #include <parquet/file_reader.h>
 #include <parquet/file_writer.h>
+#include <parquet/statistics.h>
 
 #include <algorithm>
 #include <cmath>
@@ -112,8 +115,30 @@ Result<BufferPtr> EncodeWithArrow(std::vector<Column> columns) {
   return FromArrow(sink->Finish());
 }
 
+// Arrow's writer leaves a column without a bound where that is a very long text.
+void BoundLongTexts(const std::vector<ArrayPtr>& chunks, const parquet::ColumnChunkMetaData& written,
+                    parquet::ColumnChunkMetaDataBuilder& metadata) {
+  const auto found = IsText(*chunks.front()) ? written.encoded_statistics() : nullptr;
+  if (!found || (found->has_min && found->has_max) || found->null_count == written.num_values()) return;
+  std::optional<std::string_view> min;
+  std::string_view max;
+  for (const ArrayPtr& chunk : chunks) {
+    const bool coded = chunk->type_id() == arrow::Type::DICTIONARY;
+    const auto& texts = static_cast<const arrow::BinaryArray&>(
+        coded ? *static_cast<const arrow::DictionaryArray&>(*chunk).dictionary() : *chunk);
+    for (const std::optional<std::string_view> text : texts) {
+      if (!text) continue;
+      min = std::min(min.value_or(*text), *text);
+      max = std::max(max, *text);
+    }
+  }
+  parquet::EncodedStatistics statistics = *found;
+  AddShortBounds(min.value_or(""), max, statistics);
+  SetStatistics(std::move(statistics), metadata);
+}
+
 // Puts the packed columns, and in the gaps between them those of `others`, into one file.
-Result<BufferPtr> Assemble(const arrow::Schema& schema, int64_t rows,
+Result<BufferPtr> Assemble(const arrow::Schema& schema, std::span<const BatchPtr> batches, int64_t rows,
                            const std::vector<std::optional<PackedColumn>>& packed, const BufferPtr& others) {
   TAMP_ASSIGN(const auto descriptor, ToParquetSchema(schema));
   const auto footer = MakeFooter(*descriptor);
@@ -127,14 +152,16 @@ Result<BufferPtr> Assemble(const arrow::Schema& schema, int64_t rows,
   TAMP_TRY(FromArrow(sink->Write(kParquetMagic)));
   int next_other = 0;
   int64_t uncompressed_bytes = others ? others_group->total_byte_size() : 0;
-  for (const std::optional<PackedColumn>& column : packed) {
+  for (int i = 0; i < std::ssize(packed); ++i) {
     parquet::ColumnChunkMetaDataBuilder& metadata = *group.NextColumnChunk();
-    if (column) {
-      uncompressed_bytes += column->Write(sink, metadata);
+    if (packed[i]) {
+      uncompressed_bytes += packed[i]->Write(sink, metadata);
       continue;
     }
     TAMP_ASSIGN(const int64_t position, FromArrow(sink->Tell()));
-    TAMP_TRY(FromArrow(sink->Write(MoveChunk(*others, *others_group->ColumnChunk(next_other++), position, metadata))));
+    const auto written = others_group->ColumnChunk(next_other++);
+    TAMP_TRY(FromArrow(sink->Write(MoveChunk(*others, *written, position, metadata))));
+    BoundLongTexts(ColumnChunks(batches, i), *written, metadata);
   }
   group.Finish(uncompressed_bytes);
   parquet::WriteFileMetaData(*footer->Finish(), sink.get());
@@ -161,7 +188,7 @@ Result<BufferPtr> Encode(std::span<const BatchPtr> batches, const arrow::Schema&
   if (!others.empty()) {
     TAMP_ASSIGN(encoded_others, EncodeWithArrow(std::move(others)));
   }
-  return Assemble(schema, rows, packed, encoded_others);
+  return Assemble(schema, batches, rows, packed, encoded_others);
 }
 
 }  // namespace

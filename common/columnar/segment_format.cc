@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "common/base/text.h"
 #include "common/columnar/arrow_status.h"
 
 namespace tamp {
@@ -13,6 +14,8 @@ namespace {
 
 constexpr parquet::Compression::type kCodec = parquet::Compression::ZSTD;
 constexpr int kCodecLevel = 1;
+constexpr size_t kShortBoundBytes = 64;
+constexpr std::string_view kLastCharacter = "\xf4\x8f\xbf\xbf";  // U+10FFFF
 
 }  // namespace
 
@@ -60,6 +63,18 @@ std::unique_ptr<parquet::PageWriter> OpenSegmentPages(const std::shared_ptr<arro
 void SetStatistics(parquet::EncodedStatistics statistics, parquet::ColumnChunkMetaDataBuilder& metadata) {
   statistics.set_is_signed(metadata.descr()->sort_order() == parquet::SortOrder::SIGNED);
   metadata.SetStatistics(statistics);
+}
+
+std::optional<std::string> ShortUpperBound(std::string_view text, size_t max_bytes) {
+  std::string bound(Prefix(text, max_bytes));
+  if (bound.size() < text.size()) bound += kLastCharacter;
+  return bound < text ? std::nullopt : std::optional(std::move(bound));
+}
+
+void AddShortBounds(std::string_view min, std::string_view max, parquet::EncodedStatistics& statistics) {
+  if (!statistics.has_min) statistics.set_min(std::string(Prefix(min, kShortBoundBytes))).is_min_value_exact = false;
+  const std::optional<std::string> bound = statistics.has_max ? std::nullopt : ShortUpperBound(max, kShortBoundBytes);
+  if (bound) statistics.set_max(*bound).is_max_value_exact = false;
 }
 
 std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunkMetaData& from, int64_t position,

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,12 @@ std::unique_ptr<parquet::FileMetaDataBuilder> MakeFooter(const parquet::SchemaDe
 std::unique_ptr<parquet::PageWriter> OpenSegmentPages(const std::shared_ptr<arrow::io::OutputStream>& sink,
                                                       parquet::ColumnChunkMetaDataBuilder& metadata);
 void SetStatistics(parquet::EncodedStatistics statistics, parquet::ColumnChunkMetaDataBuilder& metadata);
+
+// A text of about `max_bytes` at most that is not below `text`, if there is one. Valid UTF-8 stays valid.
+std::optional<std::string> ShortUpperBound(std::string_view text, size_t max_bytes);
+// Parquet drops a bound that is very long. This puts a short one, which is not exact, in the place of each that is
+// gone.
+void AddShortBounds(std::string_view min, std::string_view max, parquet::EncodedStatistics& statistics);
 
 // Describes a column chunk of `file` as lying at `position` of another file, and gives the bytes to put there.
 std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunkMetaData& from, int64_t position,

@@ -13,6 +13,7 @@
 
 #include "common/base/json.h"
 #include "common/columnar/arrow_file.h"
+#include "common/columnar/segment_format.h"
 #include "common/columnar/value_text.h"
 #include "common/delta/schema.h"
 
@@ -21,7 +22,6 @@ namespace {
 
 constexpr int kLeadingColumns = 32;
 constexpr size_t kMaxTextBytes = 48;
-constexpr std::string_view kLastCharacter = "\xf4\x8f\xbf\xbf";  // U+10FFFF
 // The years 1 to 9999, which every reader can parse.
 constexpr int64_t kFirstMs = -62'135'596'800'000;
 constexpr int64_t kLastMs = 253'402'300'799'999;
@@ -93,13 +93,11 @@ TextBounds OfTimestamps(Bounds<int64_t> micros) {
   return {DumpJson(FormatIso(FromEpochMs(min))), DumpJson(FormatIso(FromEpochMs(max)))};
 }
 
-// A long text is cut. The maximum then ends in the last of all characters, which keeps it above what it was.
 TextBounds OfTexts(Bounds<std::string_view> bounds) {
   const std::string min(Prefix(bounds.min, kMaxTextBytes));
-  std::string max(Prefix(bounds.max, kMaxTextBytes));
-  if (max.size() < bounds.max.size()) max += kLastCharacter;
-  if (max < bounds.max || !IsUtf8(min) || !IsUtf8(max)) return {};
-  return {DumpJson(min), DumpJson(max)};
+  const std::optional<std::string> max = ShortUpperBound(bounds.max, kMaxTextBytes);
+  if (!max || !IsUtf8(min) || !IsUtf8(*max)) return {};
+  return {DumpJson(min), DumpJson(*max)};
 }
 
 TextBounds BoundsOf(const FieldSpec& field, const EncodedBounds& groups) {
@@ -117,33 +115,36 @@ TextBounds BoundsOf(const FieldSpec& field, const EncodedBounds& groups) {
       return OfDecimals(Widest(groups, Decimal), field.scale);
     case DataType::kTimestamp:
       return OfTimestamps(Widest(groups, Number<int64_t>));
+    case DataType::kBoolean: {
+      const Bounds<uint8_t> bounds = Widest(groups, Number<uint8_t>);
+      return {DumpJson(bounds.min != 0), DumpJson(bounds.max != 0)};
+    }
     case DataType::kString:
+    case DataType::kJson:
     case DataType::kUuid:
       return OfTexts(Widest(groups, Text));
-    case DataType::kBoolean:  // Delta has no bounds for these two.
-    case DataType::kBytes:
-    case DataType::kJson:  // Nobody asks for a range of documents.
+    case DataType::kBytes:  // JSON cannot hold them.
       break;
   }
   return {};
 }
 
-// The encoder gives no statistics to a chunk that holds a NaN, and no bound to one whose own would be very long.
-std::optional<ColumnStatistics> Describe(const parquet::FileMetaData& footer, int column, const FieldSpec& field) {
+// The encoder gives no statistics to a chunk that holds a NaN.
+ColumnStatistics Describe(const parquet::FileMetaData& footer, int column, const FieldSpec& field) {
   int64_t nulls = 0;
   EncodedBounds groups;
   bool bounded = true;
   for (int group = 0; group < footer.num_row_groups(); ++group) {
     const auto rows = footer.RowGroup(group);
     const auto known = rows->ColumnChunk(column)->encoded_statistics();
-    if (!known || !known->has_null_count) return std::nullopt;
+    if (!known || !known->has_null_count) return {field.name, ValueType(field), ColumnStatistics::kUnknown};
     nulls += known->null_count;
     if (known->null_count == rows->num_rows()) continue;
     bounded &= known->has_min && known->has_max;
     groups.push_back({known->min(), known->max()});
   }
   TextBounds bounds = bounded ? BoundsOf(field, groups) : TextBounds();
-  return ColumnStatistics{field.name, ValueType(field), nulls, std::move(bounds.min), std::move(bounds.max)};
+  return {field.name, ValueType(field), nulls, std::move(bounds.min), std::move(bounds.max)};
 }
 
 bool OrdersRows(const TableDefinition& table, const std::string& column) {
@@ -160,7 +161,7 @@ std::vector<ColumnStatistics> DescribeColumns(const parquet::FileMetaData& foote
     const FieldSpec* field = table.schema.Find(stored.GetColumnRoot(column)->name());
     if (field == nullptr || field->multi_value) continue;
     if (++position > kLeadingColumns && !OrdersRows(table, field->name)) continue;
-    if (auto described = Describe(footer, column, *field)) columns.push_back(std::move(*described));
+    columns.push_back(Describe(footer, column, *field));
   }
   return columns;
 }

@@ -7,15 +7,16 @@ from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from delta_tables import OLD, UPSERT, assert_all_read, changes, values
-from readers import DUCKDB, READERS, ReadError, comparable, sql_name, sql_text
-from tables import column, file_bytes
+from readers import DELTALAKE, DUCKDB, READERS, ReadError, comparable, sql_name, sql_text
+from tables import column, event, file_bytes
 
 FLOAT_MAX = 3.4028234663852886e38
 DOUBLE_MAX = 1.7976931348623157e308
-TEXTS = ["", "a\0\n\t\"'\\", "z" * 100, "é" * 5000, "\uffff", "😀" * 13, "\U0010ffff" * 20]
+TEXTS = ["", "a\0\n\t\"'\\", "z" * 100, "é" * 5000, "😀" * 13, "\uffff", "\U0010ffff" * 20]
 YEAR_1, YEAR_10000 = -62_135_596_800_000_000, 253_402_300_800_000_000
 
 
@@ -27,8 +28,8 @@ def decimals(*texts):
 COLUMNS = {
     "int": ({"dataType": "INT"}, pa.int32(), [-(2**31), 0, 2**31 - 1]),
     "long": ({"dataType": "LONG"}, pa.int64(), [-(2**63), 2**53 + 1, 2**63 - 2, 2**63 - 1]),
-    "float": ({"dataType": "FLOAT"}, pa.float32(), [-FLOAT_MAX, 0.1, 1e-45, 0, math.inf, math.nan, FLOAT_MAX]),
-    "double": ({"dataType": "DOUBLE"}, pa.float64(), [-DOUBLE_MAX, 0.1, 5e-324, 0, -math.inf, math.nan, DOUBLE_MAX]),
+    "float": ({"dataType": "FLOAT"}, pa.float32(), [-FLOAT_MAX, 0.1, 1e-45, 0, FLOAT_MAX, math.inf, math.nan]),
+    "double": ({"dataType": "DOUBLE"}, pa.float64(), [-DOUBLE_MAX, 0.1, 5e-324, 0, DOUBLE_MAX, -math.inf, math.nan]),
     "decimal": (
         {"dataType": "BIG_DECIMAL"},
         pa.decimal128(38, 18),
@@ -40,7 +41,7 @@ COLUMNS = {
     "timestamp": (
         {"dataType": "TIMESTAMP"},
         pa.timestamp("us", "UTC"),
-        [YEAR_1 - 1000, YEAR_1, -1, 1_700_000_000_123_456, YEAR_10000 - 1, YEAR_10000],
+        [YEAR_1, -1, 0, 1_700_000_000_123_456, YEAR_10000 - 1000, YEAR_1 - 1000, YEAR_10000 - 1, YEAR_10000],
     ),
     "string": ({"dataType": "STRING"}, pa.string(), TEXTS),
     "json": ({"dataType": "JSON"}, pa.string(), ['{"a": [1, null]}', '"é"']),
@@ -48,6 +49,7 @@ COLUMNS = {
     "uuid": ({"dataType": "UUID"}, pa.string(), ["ffffffff-ffff-ffff-ffff-ffffffffffff"]),
 }
 ROWS = 8
+UNBOUNDED_ROWS = 3  # The last ones, which have values that the log cannot hold.
 
 
 def extremes(lists=False):
@@ -92,16 +94,18 @@ def literal(scalar, reader):
     return f"CAST('{value}' AS {name})"
 
 
+@pytest.mark.filterwarnings("ignore:The pyarrow engine")
 def test_a_filter_finds_every_extreme_value(delta_table):
-    """Each value is alone in one file, and with all the others in another. Both readers put NaN above all numbers."""
+    """Each row is alone in one file, and with all the others in another. Both readers put NaN above all numbers."""
     schema, data = extremes()
     table = delta_table(schema=schema)
     for part in [data, *(data.slice(row, 1) for row in range(ROWS))]:
         load(table, part)
-    table.version()
+    bounded = ["minValues" in added["stats"] for added in table.actions("add")]
+    assert bounded == [False] + [True] * (ROWS - UNBOUNDED_ROWS) + [False] * UNBOUNDED_ROWS
 
     for reader in READERS:
-        filters = {'"float" > 1': [4, 5, 6], '"double" > 1': [5, 6], "string LIKE 'zzz%'": [2]}
+        filters = {'"float" > 1': [4, 5, 6], '"double" > 1': [4, 6], "string LIKE 'zzz%'": [2]}
         for name, (_, _, found) in COLUMNS.items():
             filters[f'"{name}" IS NULL'] = range(len(found), ROWS)
             filters[f'"{name}" IS NOT NULL'] = range(len(found))
@@ -109,6 +113,12 @@ def test_a_filter_finds_every_extreme_value(delta_table):
         for where, rows in filters.items():
             result = reader.query(table.location, f'SELECT "row" FROM t WHERE {where}')
             assert sorted(result["row"].to_pylist()) == sorted([*rows, *rows]), f"{reader}: {where[:200]}"
+
+    # What deltalake's `to_pandas` goes through, which has its own way with statistics.
+    dataset = DELTALAKE.open(table.location).to_pyarrow_dataset()
+    for name in COLUMNS:
+        for condition in [pc.field(name).is_null(), *(pc.field(name) == value for value in data[name])]:
+            assert len(dataset.to_table(["row"], condition)) == 2 * len(data.filter(condition)), str(condition)[:200]
 
 
 @pytest.mark.parametrize("checkpointed", [False, True])
@@ -136,7 +146,16 @@ def test_readers_do_not_open_a_file_that_its_bounds_rule_out(delta_table, tmp_pa
                 assert values(reader.rows(copy, where=f'"{name}" > {bound}'), "int") == [2000]
 
 
-def test_no_reader_takes_a_bound_for_an_answer(delta_table):
+def test_no_reader_takes_a_shortened_text_for_an_answer(delta_table):
+    table = delta_table()
+    table.load([event(OLD, page=letter * 5000) for letter in "amz"])
+    table.version()
+    for reader in READERS:
+        ends = reader.query(table.location, "SELECT min(page) AS low, max(page) AS high FROM t")
+        assert ends.to_pylist() == [{"low": "a" * 5000, "high": "z" * 5000}], reader
+
+
+def test_no_reader_takes_a_hidden_rows_value_for_an_answer(delta_table):
     table = delta_table(**UPSERT)
     table.load(changes(range(5), 1))
     table.load(changes([0, 4], 2, gone=True))

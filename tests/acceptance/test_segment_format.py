@@ -48,5 +48,10 @@ def test_other_readers_find_the_same_values_and_true_statistics(new_table, rows,
         assert group.total_byte_size == sum(chunk.total_uncompressed_size for chunk in chunks)
         for chunk, found in zip(chunks, values.columns, strict=True):
             assert chunk.statistics.null_count == found.null_count
-            if chunk.path_in_schema != "long_text" and found.null_count < len(found):
-                assert pc.min_max(found).as_py() == {"min": chunk.statistics.min, "max": chunk.statistics.max}
+            if found.null_count == len(found):
+                continue
+            least, greatest = pc.min_max(found).as_py().values()
+            if chunk.path_in_schema == "long_text":
+                assert chunk.statistics.min <= least <= greatest <= chunk.statistics.max
+            else:
+                assert (chunk.statistics.min, chunk.statistics.max) == (least, greatest)

@@ -95,8 +95,9 @@ std::vector<Pool> Pools() {
        {"-9223372036854775808", "-62135596800000001", "253402300799999001", "9223372036854775807"}},
       {"STRING",
        {"", std::string("a\0b", 3), "\"\\\n", "\x7f", "é", "\uFFFF", "😀", Repeated("z", 48), Repeated("z", 49),
-        "z" + Repeated("😀", 30), Repeated("é", 100)},
-       {Repeated(last, 20), Repeated("z", 48) + last + "a", Repeated("\x01", 5000), Repeated("😀", 5000)}},
+        "z" + Repeated("😀", 30), Repeated("é", 100), Repeated("\x01", 5000), Repeated("😀", 5000)},
+       {Repeated(last, 20), Repeated(last, 5000), Repeated("z", 48) + last + "a"}},
+      {"BOOLEAN", {"false", "true"}},
   };
 }
 
@@ -120,9 +121,9 @@ void ExpectTrueStatistics(Column& column, const Pool& pool, const RowGroups& gro
   for (const Lines& group : groups) all.insert(all.end(), group.begin(), group.end());
   const bool awkward = std::ranges::find_first_of(all, pool.awkward) != all.end();
   const std::vector<ColumnStatistics> found = column.Describe(groups);
-  if (found.empty() && awkward) return;
   ASSERT_EQ(found.size(), 1);
-  EXPECT_EQ(found[0].nulls, std::ranges::count(all, kNull));
+  const bool has_nan = std::ranges::count(all, "nan") > 0;
+  EXPECT_EQ(found[0].nulls, has_nan ? ColumnStatistics::kUnknown : std::ranges::count(all, kNull));
   if (found[0].min.empty()) {
     EXPECT_TRUE(awkward || found[0].nulls == std::ssize(all));
     return;
@@ -159,7 +160,7 @@ TEST(StatisticsTest, TimesAndLongTextsAreRoundedOutwards) {
 }
 
 TEST(StatisticsTest, WhatTheLogCannotHoldIsLeftOut) {
-  EXPECT_THAT(Column("DOUBLE").Describe({{"1"}, {"2", "nan"}}), IsEmpty());
+  EXPECT_THAT(Column("DOUBLE").Bounds({{"1"}, {"2", "nan"}}), IsEmpty());
   EXPECT_THAT(Column("DOUBLE").Bounds({{"1", "inf"}}), IsEmpty());
   EXPECT_THAT(Column("TIMESTAMP").Bounds({{"0", "253402300799999001"}}), IsEmpty());
   EXPECT_THAT(Column("BYTES").Describe({{"a", kNull}}), ElementsAre(ColumnStatistics{"x", "binary", 1}));
@@ -170,14 +171,22 @@ TEST(StatisticsTest, AFileThatIsNotParquetIsAnError) {
               FailsWith(Code::kInvalid, "Parquet"));
 }
 
-TEST(StatisticsTest, TheLogHasOnlyColumnsOfTodaysTypes) {
-  const std::vector<ColumnStatistics> columns{
-      {"a\"", "long", 1, "2", "3"}, {"changed", "long", 0, "1", "1"}, {"gone", "long"}, {"empty", "string", 9}};
+std::string StatsOf(const std::vector<ColumnStatistics>& columns) {
   const Segment segment{.rows = 9, .statistics = delta::StoreStatistics(columns)};
   EXPECT_EQ(delta::StatisticsOf(segment), columns);
-  EXPECT_EQ(
-      delta::StatsString(segment, MakeTable({"a\":LONG", "changed:STRING", "empty:STRING"})->schema),
-      R"({"numRecords":9,"minValues":{"a\"":2},"maxValues":{"a\"":3},"nullCount":{"a\"":1,"empty":9},"tightBounds":false})");
+  return delta::StatsString(segment, MakeTable({"a\":LONG", "x:DOUBLE", "bytes:BYTES", "added:INT"})->schema);
+}
+
+TEST(StatisticsTest, TheLogBoundsAllOfAFilesColumnsOrNone) {
+  const ColumnStatistics a{"a\"", "long", 1, "2", "3"};
+  EXPECT_EQ(StatsOf({a, {"x", "double", 9}, {"bytes", "binary", 0}}),
+            R"({"numRecords":9,"minValues":{"a\"":2},"maxValues":{"a\"":3},"nullCount":{"a\"":1,"x":9,"bytes":0},)"
+            R"("tightBounds":false})");
+  const std::string unbounded = R"({"numRecords":9,"nullCount":{"a\"":1},"tightBounds":false})";
+  EXPECT_EQ(StatsOf({a, {"x", "double", ColumnStatistics::kUnknown}}), unbounded);
+  EXPECT_EQ(StatsOf({a, {"x", "long", 0, "1", "1"}}), unbounded);
+  EXPECT_EQ(StatsOf({a, {"gone", "long", 0, "1", "1"}}), unbounded);
+  EXPECT_EQ(StatsOf({}), R"({"numRecords":9,"tightBounds":false})");
 }
 
 }  // namespace
