@@ -199,7 +199,7 @@ std::string FormatTableDetails(const Json& details) {
   if (NumberField(details, "storedRows") > NumberField(details, "rows")) {
     rows += fmt::format(" live, of {} stored", CountField(details, "storedRows"));
   }
-  const std::string facts = FormatPairs({
+  Rows facts{
       {"Table", TextField(details, "name")},
       {"Version", TextField(details, "version")},
       {"Location", TextField(details, "location")},
@@ -210,8 +210,12 @@ std::string FormatTableDetails(const Json& details) {
       {"From", TimeField(details, "startTimeMs")},
       {"To", TimeField(details, "endTimeMs")},
       {"Retention", std::string(Trim(retention))},
-  });
-  return Join({facts, FormatColumns(Field(details, "schema")), FormatTaskSettings(config)}, "\n");
+  };
+  if (const Json& hold = Field(details, "hold"); Field(hold, "held") == true) {
+    const std::string reason = TextField(hold, "reason");
+    facts.push_back({"On hold", "since " + TimeField(hold, "sinceMs") + (reason.empty() ? "" : ": " + reason)});
+  }
+  return Join({FormatPairs(facts), FormatColumns(Field(details, "schema")), FormatTaskSettings(config)}, "\n");
 }
 
 std::string FormatSegments(const Json& segments) {

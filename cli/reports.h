@@ -24,7 +24,7 @@ std::string CountField(const Json& object, const char* key);
 Json SummarizeTable(const std::string& name, const Json& snapshot);
 
 std::string FormatTableList(const Json& summaries);
-// `details` is a summary with the table's `schema` and `tableConfig`.
+// `details` is a summary with the table's `schema`, `tableConfig` and `hold`.
 std::string FormatTableDetails(const Json& details);
 std::string FormatSegments(const Json& segments);
 

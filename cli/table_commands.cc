@@ -156,6 +156,7 @@ Status Describe(const ApiClient& api, const Arguments& arguments) {
   details["schema"] = Field(snapshot, "schema");
   // A snapshot's own config has only what it takes to read the rows.
   TAMP_ASSIGN(details["tableConfig"], api.ConfigOf(table));
+  TAMP_ASSIGN(details["hold"], api.Get(fmt::format("/tables/{}/hold", PercentEncode(table))));
   Show(arguments, details, FormatTableDetails(details));
   return {};
 }

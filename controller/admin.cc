@@ -15,6 +15,7 @@ namespace tamp::controller {
 namespace {
 
 constexpr const char* kAuthor = "REST";
+constexpr size_t kMaxReasonBytes = 1000;
 
 Commit Redefine(const TableState& table, DefinitionPtr definition) {
   return {.operation = Operation::kDefine,
@@ -41,8 +42,8 @@ std::optional<StringMap> WorkSettings(const TableConfig& config, const std::stri
 
 }  // namespace
 
-Admin::Admin(Term& term, Tables& tables, TaskQueue& queue, RetentionManager& retention, Schemas schemas)
-    : term_(term), tables_(tables), queue_(queue), retention_(retention), schemas_(std::move(schemas)) {}
+Admin::Admin(Term& term, Tables& tables, TaskQueue& queue, Sweeper& sweeper, Schemas schemas)
+    : term_(term), tables_(tables), queue_(queue), sweeper_(sweeper), schemas_(std::move(schemas)) {}
 
 Result<const Schema*> Admin::FindSchema(std::string_view name) const {
   const auto found = schemas_.find(name);
@@ -165,6 +166,7 @@ void Admin::DropOutdatedSubtasks(const TableState& table, const TableConfig& nex
 Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::optional<Millis> keep_files_for,
                            bool ignore_running) {
   for (const TableState* table : tables) {
+    TAMP_TRY(CheckNotOnHold(*table));
     for (const Subtask* subtask : queue_.Unfinished(table->root)) {
       if (subtask->state != SubtaskState::kRunning || ignore_running || subtask->task.triggered_by == kDueTrigger)
         continue;
@@ -181,13 +183,14 @@ Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::op
     for (const auto& [name, segment] : table->segments) commit.removed.push_back(name);
     LogInfo("deleting table {}", table->name());
     TAMP_TRY(tables_.Append(root, std::move(commit)));
-    retention_.Sweep(root);
+    sweeper_.Sweep(root, Sweeper::Reach::kRemoved);
   }
   return {};
 }
 
 Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> names,
                              std::optional<Millis> keep_files_for) {
+  TAMP_TRY(CheckNotOnHold(table));
   const std::set<std::string> distinct(names.begin(), names.end());
   names.assign(distinct.begin(), distinct.end());
   for (const std::string& name : names) {
@@ -204,7 +207,25 @@ Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> n
   LogInfo("deleting {} segment(s) of {}", names.size(), table.name());
   queue_.DropClaimants(table.root, names, "was deleted");
   TAMP_TRY(tables_.Append(table.root, std::move(commit)));
-  retention_.Sweep(table.root);
+  sweeper_.Sweep(table.root, Sweeper::Reach::kRemoved);
+  return {};
+}
+
+Status Admin::Hold(const TableState& table, std::string reason) {
+  if (reason.size() > kMaxReasonBytes) return Invalid("the reason is longer than {} bytes", kMaxReasonBytes);
+  if (table.hold.held && (reason.empty() || reason == table.hold.reason)) return {};
+  const TableHold hold{true, std::move(reason), table.hold.held ? table.hold.time : term_.Now()};
+  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .hold = hold}));
+  LogInfo("{} is on hold: {}", table.name(), Quoted(hold.reason));
+  sweeper_.OnHoldChanged(table);
+  return {};
+}
+
+Status Admin::Release(const TableState& table) {
+  if (!table.hold.held) return {};
+  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .hold = TableHold()}));
+  LogInfo("{} is no longer on hold", table.name());
+  sweeper_.OnHoldChanged(table);
   return {};
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "controller/retention_manager.h"
+#include "controller/sweeper.h"
 #include "controller/tables.h"
 #include "controller/task_queue.h"
 
@@ -17,7 +17,7 @@ class Admin {
  public:
   using Schemas = std::map<std::string, Schema, std::less<>>;
 
-  Admin(Term& term, Tables& tables, TaskQueue& queue, RetentionManager& retention, Schemas schemas);
+  Admin(Term& term, Tables& tables, TaskQueue& queue, Sweeper& sweeper, Schemas schemas);
 
   const Schemas& schemas() const { return schemas_; }
   Result<const Schema*> FindSchema(std::string_view name) const;
@@ -31,6 +31,9 @@ class Admin {
   Status DeleteTables(const std::vector<const TableState*>& tables, std::optional<Millis> keep_files_for,
                       bool ignore_running);
   Status DeleteSegments(const TableState& table, std::vector<std::string> names, std::optional<Millis> keep_files_for);
+  // A repeat of either does nothing, except that a hold takes a new reason.
+  Status Hold(const TableState& table, std::string reason);
+  Status Release(const TableState& table);
 
   // Gives warnings about what the new settings will do.
   Result<std::vector<std::string>> SetClusterConfig(ClusterConfig config);
@@ -44,7 +47,7 @@ class Admin {
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
-  RetentionManager& retention_;
+  Sweeper& sweeper_;
   Schemas schemas_;
 };
 

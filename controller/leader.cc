@@ -17,10 +17,11 @@ Leader::Leader(Parts parts, Fence fence, StoredCluster stored, std::function<voi
       dispatcher(term, tables, queue, health, streams, stored.inboxes),
       scheduler(term, tables, queue, streams),
       auto_runs(term, tables, queue, scheduler),
-      retention(term, tables, queue),
-      replacements(term, tables, queue, retention),
+      sweeper(term, tables, queue),
+      retention(term, tables, queue, sweeper),
+      replacements(term, tables, queue, sweeper),
       uploads(term, tables, queue),
-      admin(term, tables, queue, retention, std::move(stored.schemas)),
+      admin(term, tables, queue, sweeper, std::move(stored.schemas)),
       scope_(parts.loop) {
   streams.on_look = [this](const TableState& table) { auto_runs.OnLook(table); };
   term.on_reconfigured = scope_.Trigger([this] {
@@ -44,6 +45,7 @@ void Leader::Tick() {
   uploads.Tick(!dispatcher.minions().empty());
   replacements.Tick();
   retention.Tick(settings);
+  sweeper.Tick();
   scheduler.Tick(settings);
   auto_runs.Tick();
   ScheduleTick();

@@ -11,6 +11,7 @@
 #include "controller/replacements.h"
 #include "controller/retention_manager.h"
 #include "controller/scheduler.h"
+#include "controller/sweeper.h"
 #include "controller/uploads.h"
 
 namespace tamp::controller {
@@ -41,6 +42,7 @@ class Leader {
   Dispatcher dispatcher;
   Scheduler scheduler;
   AutoRuns auto_runs;
+  Sweeper sweeper;
   RetentionManager retention;
   Replacements replacements;
   Uploads uploads;

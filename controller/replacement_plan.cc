@@ -30,6 +30,7 @@ Instant KeptUntil(const Replacement& entry, const TableConfig& config) {
 
 LineageExpiry PlanLineageExpiry(const TableState& table, const std::set<std::string>& receiving, Instant now) {
   LineageExpiry expiry;
+  if (table.hold.held) return expiry;
   for (const auto& [id, entry] : table.replacements) {
     if (receiving.contains(id) || now <= KeptUntil(entry, table.config())) continue;
     (entry.state == kInProgress ? expiry.reverted : expiry.forgotten).push_back(id);

@@ -81,7 +81,7 @@ Status Replacements::Revert(const TableState& table, const std::string& id, bool
   }
   TAMP_TRY(Append(table, RevertOf(table, id, kOnRequest)));
   LogInfo("lineage entry {} of {} is reverted", id, table.name());
-  retention_.Sweep(table.root);
+  sweeper_.Sweep(table.root, Sweeper::Reach::kRemoved);
   return {};
 }
 
@@ -94,11 +94,8 @@ void Replacements::Expire(const TableState& table) {
     LogWarning("lineage entry {} of {} was abandoned, and is reverted", id, table.name());
     LogIfFailed(Append(table, RevertOf(table, id, kOnExpiry)));
   }
-  if (!expiry.forgotten.empty()) {
-    // A backup's files have had their period already.
-    LogIfFailed(Append(table, {.author = kOnExpiry, .keep_removed_for = Millis(0), .forgotten = expiry.forgotten}));
-  }
-  if (!expiry.reverted.empty() || !expiry.forgotten.empty()) retention_.Sweep(table.root);
+  if (!expiry.forgotten.empty()) LogIfFailed(Append(table, {.author = kOnExpiry, .forgotten = expiry.forgotten}));
+  if (!expiry.reverted.empty() || !expiry.forgotten.empty()) sweeper_.Sweep(table.root, Sweeper::Reach::kRemoved);
 }
 
 void Replacements::Tick() {

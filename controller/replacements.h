@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/retention_manager.h"
+#include "controller/sweeper.h"
 #include "controller/tables.h"
 #include "controller/task_queue.h"
 
@@ -13,8 +13,8 @@ namespace tamp::controller {
 // It keeps no state of its own, so a new leader picks up anywhere. A refusal changes nothing.
 class Replacements {
  public:
-  Replacements(Term& term, Tables& tables, TaskQueue& queue, RetentionManager& retention)
-      : term_(term), tables_(tables), queue_(queue), retention_(retention) {}
+  Replacements(Term& term, Tables& tables, TaskQueue& queue, Sweeper& sweeper)
+      : term_(term), tables_(tables), queue_(queue), sweeper_(sweeper) {}
 
   // Gives the new entry's id. `force_cleanup` first reverts the entries in progress that are in its way.
   Result<std::string> Start(const TableState& table, std::vector<std::string> from, std::vector<std::string> to,
@@ -35,7 +35,7 @@ class Replacements {
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
-  RetentionManager& retention_;
+  Sweeper& sweeper_;
 };
 
 }  // namespace tamp::controller

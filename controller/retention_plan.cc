@@ -8,7 +8,7 @@ Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_
                   Instant now) {
   Expiry expiry;
   const std::optional<RetentionPolicy> policy = RetentionPolicyOf(table.config(), cluster);
-  if (!policy) return expiry;
+  if (!policy || table.hold.held) return expiry;
   std::set<std::string_view> being_replaced;
   for (const auto& [id, replacement] : table.replacements) {
     if (replacement.state == ReplacementState::kInProgress)
@@ -23,17 +23,6 @@ Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_
     }
   }
   return expiry;
-}
-
-std::vector<std::string> DueForDeletion(const TableState& table, Instant now) {
-  std::vector<std::string> due;
-  for (const auto& [name, retired] : table.retired) {
-    const bool replaced = retired.removed_by == Operation::kRewrite || retired.removed_by == Operation::kLoad;
-    const Millis keep = retired.keep_for.value_or(replaced ? table.config().replaced_segments_retention
-                                                           : table.config().deleted_segments_retention);
-    if (keep <= Millis(0) || now - retired.removed_at > keep) due.push_back(name);
-  }
-  return due;
 }
 
 RetentionLoss LossUnder(const TableState& table, const ClusterConfig& cluster, const TableConfig& next,

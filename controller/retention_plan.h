@@ -19,10 +19,6 @@ struct Expiry {
 Expiry PlanExpiry(const TableState& table, const std::set<std::string_view>& in_use, const ClusterConfig& cluster,
                   Instant now);
 
-// The removed segments whose files have been kept long enough. The table's periods count as they are today, so
-// lengthening one after a mistake saves the files.
-std::vector<std::string> DueForDeletion(const TableState& table, Instant now);
-
 struct RetentionLoss {
   int64_t segments = 0;
   int64_t rows = 0;

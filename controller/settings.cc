@@ -15,6 +15,14 @@ Status ReadPeriod(const ClusterConfig& config, std::string_view key, Millis& per
   return {};
 }
 
+Status ReadMinimumGrace(const ClusterConfig& config, std::string_view key, Millis& period) {
+  Millis given = period;
+  TAMP_TRY(ReadPeriod(config, key, given));
+  if (given < std::chrono::seconds(1)) return Invalid("{} must be at least 1s", key);
+  period = given;
+  return {};
+}
+
 Status ReadMillis(const ClusterConfig& config, std::string_view key, Millis& period) {
   if (const std::optional<std::string> text = Lookup(config, key)) {
     const std::optional<int64_t> ms = ParseInteger(*text);
@@ -49,6 +57,7 @@ Status ReadEach(const ClusterConfig& config, Settings& settings) {
            ReadFlag(config, "controller.task.scheduler.enabled", settings.cron_enabled),
            ReadPeriod(config, "controller.task.frequencyPeriod", settings.task_frequency),
            ReadPeriod(config, "controller.retention.frequencyPeriod", settings.retention_frequency),
+           ReadMinimumGrace(config, "controller.sweeper.minGracePeriod", settings.min_grace),
            ReadMillis(config, "controller.task.expire.time.ms", settings.keep_completed_tasks),
            ReadMillis(config, "controller.task.terminalState.expire.time.ms", settings.keep_failed_tasks),
            ReadFlag(config, "health.monitor.enabled", settings.health.monitor.enabled),

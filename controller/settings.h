@@ -21,6 +21,7 @@ struct Settings {
   bool cron_enabled = true;
   Millis task_frequency{0};  // Not positive means never.
   Millis retention_frequency = std::chrono::hours(6);
+  Millis min_grace = std::chrono::seconds(10);  // Before any file is deleted, whatever its table says.
   Millis keep_completed_tasks = std::chrono::hours(24);
   Millis keep_failed_tasks = std::chrono::hours(72);
   HealthSettings health;

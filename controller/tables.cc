@@ -109,7 +109,6 @@ void Tables::Restore(Publication publication, const CheckpointRecord& checkpoint
 // Earlier checkpoints stay, for reading earlier versions, until the sweeper takes them.
 void Tables::OnCheckpoint(const std::string& root, const CheckpointRecord& checkpoint) {
   for (Transaction& step : logs_.at(root).AdoptCheckpoint(checkpoint)) term_.journal.Submit(std::move(step));
-  EraseIfSpent(root);
 }
 
 void Tables::EraseIfSpent(const std::string& root) {

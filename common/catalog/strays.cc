@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kIdDigits = 16;
 constexpr std::string_view kSegmentSuffix = ".parquet";
 // A load's segments start with the table's name, and the others with one of these.
-constexpr std::array<std::string_view, 2> kRewritePrefixes{"merged_", "compacted__"};
+constexpr std::array<std::string_view, 3> kRewritePrefixes{"merged_", "compacted__", "undeleted__"};
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsHexDigit(char c) { return IsDigit(c) || (c >= 'a' && c <= 'f'); }

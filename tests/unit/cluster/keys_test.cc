@@ -38,7 +38,7 @@ TEST_F(OrdersTest, LoadThatLosesItsEpochRunsAgainAtNoCost) {
   const PendingLoad late = StartPut({{0, 5}});
   simulation.RunUntil([&] { return minion.frozen; });
   Must(leader().admin.DeleteSegments(orders(), {newer}, Millis(0)));
-  Settle();
+  simulation.RunFor(std::chrono::seconds(30));
   EXPECT_TRUE(Exists(orders().root + "/" + newer + ".parquet")) << "a running load may still read it";
 
   minion.frozen = false;

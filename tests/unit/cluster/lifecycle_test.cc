@@ -15,6 +15,7 @@ class LifecycleTest : public ClusterTest {
     leader().retention.Run(leader().tables.Roots());
     Settle();
   }
+  void OutwaitMinimumGrace() { simulation.RunFor(std::chrono::seconds(30)); }
   std::string FileOf(const std::string& segment) {
     return layout::Child(table().root, table().segments.at(segment).file);
   }
@@ -104,9 +105,11 @@ TEST_F(LifecycleTest, FilesOutliveTheirSegmentsByTheTablesPeriods) {
 TEST_F(LifecycleTest, NoFileIsDeletedUntilItsCondemnationIsDurable) {
   const std::string segment = Load({{March(1), "a", 1}});
   const std::string file = FileOf(segment);
-  controllers.front().fault = [](const std::vector<Op>&) { return Fault::kLoseRequest; };
   Must(leader().admin.DeleteSegments(table(), {segment}, Millis(0)));
   Settle();
+  controllers.front().fault = [](const std::vector<Op>&) { return Fault::kLoseRequest; };
+  OutwaitMinimumGrace();
+  EXPECT_FALSE(table().condemned.empty());
   EXPECT_TRUE(Exists(file));
   controllers.front().fault = [](const std::vector<Op>&) { return Fault::kNone; };
   Settle();
@@ -132,6 +135,7 @@ TEST_F(LifecycleTest, DeletedTableLeavesNothingOnceItsFilesAreDue) {
 
   simulation.Jump(days(8));
   RunRetention();
+  OutwaitMinimumGrace();
   EXPECT_FALSE(std::filesystem::exists(deep_store->Uri(root)));
   EXPECT_EQ(Children(layout::kTables), std::vector{table().root});
 }
@@ -174,7 +178,7 @@ TEST_F(LifecycleTest, CheckpointsKeepTheLogShort) {
   }
   EXPECT_EQ(Children(layout::Log(table().root)).size(), 52);
   const std::filesystem::directory_iterator checkpoints(deep_store->Uri(table().root + "/_tamp/checkpoints"));
-  EXPECT_EQ(std::ranges::distance(checkpoints), 1);
+  EXPECT_EQ(std::ranges::distance(checkpoints), 2);
   Kill(controllers.front());
   StartController();
   EXPECT_EQ(table().version, 251);
@@ -206,6 +210,7 @@ TEST_F(LifecycleTest, LargeRecordsGoToTheDeepStoreAndAreDeletedWithTheirNodes) {
   Must(leader().admin.DeleteTables({&table()}, Millis(0), false));
   simulation.Jump(days(2));
   RunRetention();
+  OutwaitMinimumGrace();
   EXPECT_TRUE(std::filesystem::is_empty(records));
 }
 
@@ -242,7 +247,7 @@ TEST_F(LifecycleTest, TableDeletedWithNoGraceTakesItsReplacedFilesAlong) {
   MergeAll();
   const std::string root = table().root;
   Must(leader().admin.DeleteTables({&table()}, Millis(0), false));
-  Settle();
+  OutwaitMinimumGrace();
   EXPECT_FALSE(std::filesystem::exists(deep_store->Uri(root)));
 }
 

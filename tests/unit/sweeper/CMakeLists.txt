@@ -1,0 +1,1 @@
+tamp_test(sweeper tamp_controller)
