@@ -184,4 +184,5 @@ def test_an_upload_that_is_cut_off_loads_nothing(cluster, new_table):
     table.load([event(days_ago(3))])
     table.assert_holds()
     folder = Path(table.snapshot()["location"])
-    wait_until(lambda: [f for f in folder.rglob("*") if f.is_file()] == table.files(), "the partial upload is gone")
+    wait_until(lambda: not any(folder.glob("_tamp/uploads/*")), "the partial upload is gone")
+    assert [file for file in folder.iterdir() if file.is_file()] == table.files()

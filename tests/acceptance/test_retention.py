@@ -120,7 +120,8 @@ def test_the_manager_spares_a_table_with_no_usable_retention(new_table, retentio
 
 
 @pytest.mark.parametrize("short_period", ["deletedSegmentsRetentionPeriod", "replacedSegmentsRetentionPeriod"])
-def test_files_are_deleted_after_their_own_period(api, new_table, retention_pass, short_period):
+def test_files_are_deleted_after_their_own_period(api, new_table, retention_pass, cluster_config, short_period):
+    cluster_config({"controller.sweeper.minGracePeriod": "1s"})
     table = new_table(daily_rollup(), segments=keep(10, **{short_period: "1s"}))
     table.load_days([12], files_per_day=2)
     expired = set(table.files())

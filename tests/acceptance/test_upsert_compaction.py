@@ -222,6 +222,7 @@ def test_compacting_the_segment_of_a_delete_alone_does_not_revive_its_key(restar
 
 
 def test_a_tie_has_the_same_winner_through_a_merge_a_new_minion_and_a_clean_up(restartable, tmp_path):
+    restartable.api.post("/cluster/configs", {"controller.sweeper.minGracePeriod": "1s"})
     segments = {"replacedSegmentsRetentionPeriod": "0d"}
     table = Orders(restartable, "orders", {MERGE: ALL_AT_ONCE}, tmp_path, segments=segments)
     table.put([1, 7], OLD)

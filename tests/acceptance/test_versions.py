@@ -55,7 +55,8 @@ def test_a_switch_takes_all_the_names_or_a_stated_subset(new_table):
     versions.assert_shows(NEW)
 
 
-def test_a_revert_before_the_switch_needs_force_and_turns_late_uploads_away(new_table):
+def test_a_revert_before_the_switch_needs_force_and_turns_late_uploads_away(new_table, cluster_config):
+    cluster_config({"controller.sweeper.minGracePeriod": "1s"})
     table = new_table(segments={"deletedSegmentsRetentionPeriod": "0d"})
     versions = Versions(table)
     entry = versions.start(table.load(OLD), ["early", "late"])
@@ -133,7 +134,8 @@ def test_merges_spare_staged_inputs_and_merged_outputs_cannot_be_reverted(new_ta
     versions.assert_shows(NEW + NEWER)
 
 
-def test_a_backup_and_an_abandoned_entry_expire(new_table):
+def test_a_backup_and_an_abandoned_entry_expire(new_table, cluster_config):
+    cluster_config({"controller.sweeper.minGracePeriod": "1s"})
     table = new_table()
     versions = Versions(table)
     old = table.load(OLD)

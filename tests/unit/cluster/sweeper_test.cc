@@ -236,6 +236,7 @@ TEST_F(SweeperTest, HoldKeepsABackup) {
   const std::string old = Load({{March(1), "old", 1}});
   const std::string id = Must(leader().replacements.Start(table(), {old}, {}, false));
   Must(leader().replacements.End(table(), id, {}));
+  Settle();
   Must(leader().admin.Hold(table(), ""));
   simulation.Jump(days(30));
   Settle();
