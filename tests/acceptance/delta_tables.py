@@ -11,6 +11,7 @@ from readers import READERS, assert_readers_agree, published
 from tables import Table, column, days_ago, make_config, make_schema
 
 COMPACTION = "UpsertCompactionTask"
+COMMITS_PER_CHECKPOINT = 10
 OLD = days_ago(20)
 
 # The arguments of DeltaTable for a table of `id`, `n`, `gone` and `ts`.
@@ -79,20 +80,21 @@ class DeltaTable(Table):
         """Makes commits that change no row, until a checkpoint holds the present rows. Returns its version."""
         present = self.version()
 
-        def is_covered():
+        def commit():
             self.config["description"] = f"after version {self.version()}"
             self.save_config().json()
-            return self.last_checkpoint() >= present
 
-        while self.version() < present + 10 and not is_covered():
-            pass
-        wait_until(lambda: self.last_checkpoint() >= present or is_covered(), "there is a checkpoint")
+        for _ in range(COMMITS_PER_CHECKPOINT - present % COMMITS_PER_CHECKPOINT):
+            commit()
+        # One that falls due while another is being written waits for the next commit.
+        wait_until(lambda: self.last_checkpoint() >= present or commit(), "there is a checkpoint")
+        self.version()
         return self.last_checkpoint()
 
     def copy_from_checkpoint(self, folder):
         """A copy whose log begins at a checkpoint of the present rows."""
         version = self.checkpoint()
-        shutil.copytree(self.location, folder, ignore=shutil.ignore_patterns("_tamp", ".*", "*.tmp*"))
+        shutil.copytree(self.location, folder, ignore=shutil.ignore_patterns("_tamp", ".*", "_last_checkpoint"))
         for file in Path(folder, "_delta_log").glob("0*"):
             if int(file.name[:20]) < version:
                 file.unlink()
