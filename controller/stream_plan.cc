@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/model/key_spread.h"
+
 namespace tamp::controller {
 namespace {
 
@@ -32,25 +34,10 @@ std::optional<int64_t> OffsetOf(const StreamSeek& seek, const stream::PartitionI
   return found == info.offsets_at.end() ? std::nullopt : std::optional(found->second);
 }
 
-int64_t FilePartitions(const TableConfig& config) {
-  int64_t count = 1;
-  for (const PartitionColumn& column : config.partition_columns) count *= column.function.partitions();
-  return count;
-}
-
-int64_t CountPresent(const PartitionPositions& positions) {
-  return std::ranges::count_if(positions, [](const auto& entry) { return !entry.second.absent; });
-}
-
 // The number of partitions that the keys of an indexed table's rows were spread over.
 std::optional<int64_t> KeyPartitions(const TableState& table, const std::string& topic) {
   if (!table.config().indexes_keys() || table.segments.empty()) return std::nullopt;
-  const auto known = table.streams.positions.find(topic);
-  if (known != table.streams.positions.end() && !known->second.empty()) return CountPresent(known->second);
-  for (const auto& [other, partitions] : table.streams.positions) {
-    if (!partitions.empty()) return CountPresent(partitions);
-  }
-  return FilePartitions(table.config());
+  return KeySpread(table, topic);
 }
 
 bool HaltedFor(const StreamPosition& position, HaltCause cause) {

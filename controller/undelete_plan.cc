@@ -26,7 +26,7 @@ Instant StartOf(const RetiredSegment& retired) { return retired.segment.time.val
 Skip SkipFor(const std::string& key, Obstacle obstacle) {
   if (obstacle == Obstacle::kNameInUse) return {key, "NAME_IN_USE", "a later upload has its name"};
   if (obstacle == Obstacle::kTableChanged) {
-    return {key, "TABLE_CHANGED", "the table's time column or keys have changed since it was removed"};
+    return {key, "TABLE_CHANGED", "the table's time column, keys or partitions have changed since it was removed"};
   }
   if (obstacle == Obstacle::kNotRecorded) {
     return {key, "NOT_RECORDED", "an earlier release removed it, and did not record which of its rows were live"};

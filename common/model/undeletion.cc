@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "common/model/key_spread.h"
+
 namespace tamp {
 namespace {
 
@@ -55,6 +57,8 @@ std::optional<Obstacle> ObstacleInRecord(const TableState& state, const RetiredS
   return std::nullopt;
 }
 
+bool Any(const RetiredSegment& /*retired*/) { return true; }
+
 template <typename Test>
 void Outdate(TableState& state, Operation by, Test test) {
   for (auto& [key, retired] : state.retired) {
@@ -75,10 +79,21 @@ bool KeepsTimes(const TableDefinition& table, const TableDefinition& next) {
 void OutdateByDefinition(TableState& state, const TableDefinition& next) {
   const TableDefinition& table = *state.definition;
   if (OutdatesRemoved(table, next)) {
-    Outdate(state, kDefine, [](const RetiredSegment&) { return true; });
+    Outdate(state, kDefine, Any);
   } else if (table.config.upsert && !next.config.upsert) {
     Outdate(state, kDefine, [](const RetiredSegment& retired) { return !retired.hidden; });
   }
+}
+
+// An empty table follows its topic to another number of partitions, after which a key may go to another one.
+bool SpreadsKeysAnew(const TableState& state, const Commit& commit) {
+  if (!state.segments.empty() || state.retired.empty() || !state.config().indexes_keys()) return false;
+  return std::ranges::any_of(commit.positions, [&](const auto& entry) {
+    auto [topic, after] = entry;
+    const auto known = state.streams.positions.find(topic);
+    if (known != state.streams.positions.end()) after.insert(known->second.begin(), known->second.end());
+    return !after.empty() && CountPresent(after) != KeySpread(state, topic);
+  });
 }
 
 // A replacement of some segments speaks for all the time that they and their successors span.
@@ -170,12 +185,13 @@ bool OutdatesRemoved(const TableDefinition& table, const TableDefinition& next) 
 
 void OutdateRemoved(TableState& state, const Commit& commit) {
   if (commit.definition && state.definition) OutdateByDefinition(state, *commit.definition);
+  if (SpreadsKeysAnew(state, commit)) Outdate(state, kDefine, Any);
   if (commit.operation != kSwitch && commit.operation != kRevert) return;
   const Replacement& replacement = state.replacements.at(commit.set);
   if (!replacement.whole_table) {
     if (commit.operation == kSwitch) OutdateBySpan(state, replacement);
   } else if (commit.operation == kSwitch || replacement.state == ReplacementState::kCompleted) {
-    Outdate(state, commit.operation, [](const RetiredSegment&) { return true; });
+    Outdate(state, commit.operation, Any);
   }
 }
 

@@ -10,13 +10,13 @@
 // The part of `Apply` that brings removed segments back.
 //
 // Each comes back at most once: as it was, which takes it out of `retired`, or through a load of its rows, which makes
-// it a replaced one. A commit after which a removed segment's rows would no longer fit becomes its `removed_by`.
+// it a replaced one. Once its rows no longer fit the table, its `removed_by` says why: kDefine, kSwitch or kRevert.
 namespace tamp {
 
 // Why a removed segment cannot come back.
 enum class Obstacle : uint8_t {
   kReplaced,      // Other segments took over its rows, or a replacement has done away with them.
-  kTableChanged,  // The time column or the keys have changed their meaning since.
+  kTableChanged,  // The time column, the keys or their partitions have changed since.
   kNotRecorded,   // An earlier release removed it, and did not record which of its rows readers saw.
   kNameInUse,
 };

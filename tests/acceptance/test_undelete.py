@@ -1,15 +1,18 @@
 """Undoing a wrong retention, a wrong delete call and a deleted table, judged by DuckDB and the outside readers."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 
+import duckdb
 import pytest
 
 from api import wait_until
 from kafka import Message, stream_parts
-from readers import assert_readers_agree, comparable, exported_rows
-from servers import Cli
+from readers import DELTALAKE, assert_readers_agree, comparable, exported_rows, published
+from servers import Cli, assert_within_memory
 from tables import DAILY_SUMS, Table, column, daily_rollup, days_ago, event, events, make_config, make_schema, to_arrow
 from test_retention import keep
 from test_stream_ingest import StreamTable
@@ -39,6 +42,11 @@ def expire_by_mistake(table):
     set_retention(table, 7, "HOURS", force="true")
     table.api.run_retention()
     wait_until(lambda: all(each["endTimeMs"] > days_ago(1) for each in table.segments()), "retention has run")
+
+
+def last_commit(table):
+    commit = table.api.get(f"/tables/{table.name}/history", limit=1)["commits"][0]
+    return commit["operation"], commit["caller"], commit["rowsGained"]
 
 
 def reasons(reply):
@@ -107,8 +115,8 @@ def test_a_retention_of_seven_hours_is_undone_in_an_upsert_table_that_took_newer
     table.api.delete(f"/tables/{table.name}")
 
 
-@pytest.mark.parametrize("kind", [{}, UPSERT], ids=["append", "upsert"])
-def test_undeletes_at_once_bring_each_row_back_once(new_table, kind):
+@pytest.mark.parametrize(("kind", "operation"), [({}, "UNDELETE"), (UPSERT, "LOAD")])
+def test_undeletes_at_once_bring_each_row_back_once(new_table, kind, operation):
     table = new_table(**kind)
     for first in range(0, 50, 10):
         table.load(keyed_rows(range(first, first + 10), 1))
@@ -117,6 +125,7 @@ def test_undeletes_at_once_bring_each_row_back_once(new_table, kind):
     with ThreadPoolExecutor() as pool:
         replies = list(pool.map(lambda _: undelete(table).json(), range(4)))
     assert sorted(reply["rows"] for reply in replies) == [0, 0, 0, 50]
+    assert last_commit(table) == (operation, "127.0.0.1", 50)
     assert exported_rows(table) == before
 
 
@@ -188,6 +197,33 @@ def test_a_deleted_table_comes_back_with_its_schema_and_is_merged_again(cluster,
     assert assert_readers_agree(table) == before
     table.merge()
     table.assert_holds(DAILY_SUMS)
+
+
+def test_a_minion_brings_back_rows_that_are_several_times_its_memory(own_cluster, table_name, tmp_path):
+    limit, keys = 160 << 20, 300_000
+    own_cluster.start_controller()
+    minion = own_cluster.start_minion("--slots", 1, "--memory-limit", limit)
+    schema = make_schema(table_name, dimensionFieldSpecs=[column("page", "STRING"), column("gone", "BOOLEAN")], **KEYED)
+    table = Table(own_cluster, schema, make_config(table_name, upsertConfig={"deleteRecordColumn": "gone"}))
+
+    def put(numbers, ts):
+        file = tmp_path / "rows.parquet"
+        duckdb.sql(f"""COPY (SELECT repeat('k', 1000) || i AS page, i AS clicks, i % 7 = 0 AS gone, {ts} AS ts
+                             FROM range({numbers}) t(i)) TO '{file}' (ROW_GROUP_SIZE 4096, COMPRESSION zstd)""")
+        table.upload(file.name, file.read_bytes()).json()
+
+    put(keys, days_ago(5))
+    removed = table.segment_names()
+    put(f"0, {keys}, 100", days_ago(4))
+    delete_segments(table, removed)
+    put(f"1, {keys}, 100", days_ago(3))
+    undelete(table).json()
+
+    status = Path(f"/proc/{minion.child.pid}/status").read_text()
+    assert_within_memory(int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]), limit)
+    found = DELTALAKE.query(published(table)["location"], "SELECT clicks, ts FROM t ORDER BY clicks").to_pydict()
+    assert found["clicks"] == [key for key in range(keys) if key % 7]
+    assert found["ts"] == [days_ago({0: 4, 1: 3}.get(key % 100, 5)) for key in found["clicks"]]
 
 
 def test_an_undelete_through_a_standby_outlives_the_leader(own_cluster, table_name):

@@ -131,6 +131,7 @@ TEST_F(UndeleteTest, MinionThatMissesRowsCannotCommit) {
 TEST_F(UndeleteTest, FileOutlastsItsPeriodWhileALoadWaitsForIt) {
   Create(R"({"segmentsConfig": {"deletedSegmentsRetentionPeriod": "1s"}})");
   const std::string file = PutAndDelete({{0, 1}});
+  simulation.RunFor(Millis(100));
   minions.front().frozen = true;
   const PendingUndelete undelete = StartUndelete(leader(), kOrders, March(10));
   Settle();

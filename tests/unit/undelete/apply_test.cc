@@ -138,6 +138,17 @@ TEST_F(UndeleteApplyTest, OtherTimeColumnOrNewKeysOutdateWhatWasRemoved) {
   ExpectRefused(Reload({"b"}), "can no longer be undeleted");
 }
 
+TEST_F(UndeleteApplyTest, TopicThatGrowsWhileAnUpsertTableIsEmptyOutdatesWhatWasRemoved) {
+  Define(kUpsert, {"page"});
+  Append({.positions = {{"topic", {{0, {}}, {1, {}}}}}});
+  Load("a");
+  Delete({"a"});
+  Append({.positions = {{"topic", {{1, {.next_offset = 5}}}}}});
+  EXPECT_THAT(CheckCommit(table, Reload({"a"})), IsOk());
+  Append({.positions = {{"topic", {{2, {}}}}}});
+  ExpectRefused(Reload({"a"}), "can no longer be undeleted");
+}
+
 TEST_F(UndeleteApplyTest, DeletedTableIsDefinedAgainBeforeItsCurrentSegmentsComeBack) {
   Load("a");
   Stage("staged", {}, 1);
