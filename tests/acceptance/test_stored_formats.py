@@ -1,9 +1,10 @@
 """Data folders that earlier releases wrote open whole.
 
 Each archive under stored/ is the data folder of a `tamp standalone`, and is never changed once it is released.
-To add the next format version's, run this file with its path: `python test_stored_formats.py stored/v3.tar.gz`.
+To add the next format version's, run this file with its path: `python test_stored_formats.py stored/v4.tar.gz`.
 """
 
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -14,6 +15,7 @@ import pytest
 
 from api import MERGE, wait_until
 from kafka import Kafka, stream_parts
+from readers import READERS, published
 from servers import Cli, Server, start_standalone
 from tables import DAY, Table, column, daily_rollup, event, make_config, make_schema
 from versions import KEYED, Versions, keyed_rows, partitioned
@@ -41,6 +43,18 @@ def write_upsert_table(server):
         config["description"] = f"version {version}"
         table.save_config().json()
     versions.stage(table.segment_names(), third=keyed_rows(range(2), 4, MARCH_1))
+
+
+def write_held_table(server):
+    """A deletion vector, a deleted segment with a superseded row, and a hold."""
+    config = make_config("visits", segments={"deletedSegmentsRetentionPeriod": "36500d"}, upsertConfig={"mode": "FULL"})
+    table = Table(server, make_schema("visits", **KEYED), config)
+    [first] = table.load(keyed_rows(range(4), 0, MARCH_1))
+    table.load(keyed_rows(range(2), 1, MARCH_1))
+    table.load(keyed_rows(range(1), 2, MARCH_1))
+    server.api.delete(f"/segments/{table.name}/{first}")
+    server.api.put(f"/tables/{table.name}/hold", {"reason": "stored"})
+    published(table)
 
 
 def write_stream_table(server, folder):
@@ -78,6 +92,7 @@ def write_archive(archive, folder):
     table.upload("late.csv", f"page,clicks,latest,ts\na,10,7,{MARCH_1 + 7}\n".encode()).json()
     write_upsert_table(server)
     write_stream_table(server, folder / "kafka")
+    write_held_table(server)
     server.api.post("/cluster/configs", {"large": "x" * 200_000})
     server.api.post("/tasks/schedule", tableName=table.name, minionInstanceTag="later")
     assert server.stop() == 0
@@ -93,10 +108,15 @@ def write_archive(archive, folder):
 
 
 @pytest.fixture
-def server(archive, tmp_path):
+def data(archive, tmp_path):
     with tarfile.open(archive) as tar:
         tar.extractall(tmp_path)
-    opened = Server(tmp_path / "log", "standalone", "--data-dir", tmp_path / "data", "--tags", "later")
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def server(data, tmp_path):
+    opened = Server(tmp_path / "log", "standalone", "--data-dir", data, "--tags", "later")
     yield opened
     assert opened.stop() == 0
 
@@ -135,6 +155,31 @@ def test_stored_keys_versions_and_positions_hold(server, kafka, tmp_path):
     assert (status["pauseFlag"], status["comment"], status["partitions"][0]["nextOffset"]) == (True, "stored", 1)
     api.delete("/tables/clicks")
     kafka.delete_topic("clicks")
+
+
+@pytest.mark.parametrize("lost", [False, True], ids=["whole", "deep-store-alone"])
+@pytest.mark.parametrize("archive", ARCHIVES[2:], ids=lambda archive: archive.name)
+def test_stored_logs_holds_and_deleted_rows_hold(data, lost, request):
+    [location] = data.glob("deep-store/visits_OFFLINE-*")
+
+    def assert_read(clicks):
+        for reader in READERS:
+            assert sorted((row["page"], row["clicks"]) for row in reader.rows(location)) == list(clicks.items())
+
+    assert_read({"page0": 2, "page1": 1})
+    if lost:
+        shutil.rmtree(data / "metastore")
+    server = request.getfixturevalue("server")
+    api, cli = server.api, Cli(server.url)
+    if lost:
+        cli.text("restore", "--all")
+    assert api.get("/tables/pages_OFFLINE/keyCount")["backup"] == 9
+    assert api.get("/tables/visits/hold")["reason"] == "stored"
+    assert cli.text("table", "history", "visits").count("LOAD") == 3
+
+    assert cli.json("table", "undelete", "visits", "--since", "2000-01-01")["rows"] == 2
+    wait_until(lambda: api.metrics()['tamp_publish_lag_commits{table="visits_OFFLINE"}'] == 0, "it is published")
+    assert_read({"page0": 2, "page1": 1, "page2": 0, "page3": 0})
 
 
 if __name__ == "__main__":

@@ -15,8 +15,6 @@ from services import minio
 from standalone import TABLE, Standalone, standalone
 
 POLL_SECONDS = 0.005
-# MinIO's, as scripts/service sets them.
-ACCESS = {"access_key": "testkey", "secret_key": "testsecret", "region": "us-east-1"}
 
 
 def watch(files: Any, location: str, server: Standalone, commits: int) -> list[float]:
@@ -77,12 +75,9 @@ def run(options: argparse.Namespace) -> str:
         scratch = Path(name).resolve()
         with standalone(scratch / "disk", options) as server:
             rows.append(measure("Local disk", fs.LocalFileSystem(), server, data))
-        with minio(scratch / "minio") as address:
-            os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-            files = fs.S3FileSystem(**ACCESS, endpoint_override=address, scheme="http", allow_bucket_creation=True)
-            files.create_dir("bench")
-            env = {"AWS_ACCESS_KEY_ID": ACCESS["access_key"], "AWS_SECRET_ACCESS_KEY": ACCESS["secret_key"]}
-            env |= {"AWS_ENDPOINT_URL": f"http://{address}", "AWS_REGION": ACCESS["region"]}
-            with standalone(scratch / "s3", options, ["--deep-store", "s3://bench"], env) as server:
-                rows.append(measure("MinIO", files, server, data))
+        with (
+            minio(scratch / "minio") as url,
+            standalone(scratch / "s3", options, ["--deep-store", "s3://bench"]) as server,
+        ):
+            rows.append(measure("MinIO", fs.S3FileSystem(endpoint_override=url, region="us-east-1"), server, data))
     return markdown(rows)

@@ -4,16 +4,13 @@ import argparse
 import json
 import os
 import re
-import socket
-import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from measuring import HERE, MIB, Sample, answer, check, data_of, markdown, parquet_files, summarize
+from services import minio
 from standalone import NO_PROXY, Standalone, standalone
 
 ROOT = HERE.parents[1]
@@ -24,25 +21,6 @@ def requests_served(endpoint: str) -> Counter[str]:
     with NO_PROXY.open(f"{endpoint}/minio/metrics/v3/api/requests") as reply:
         samples = re.findall(r'^minio_api_requests_total{name="(\w+)".* (\S+)$', reply.read().decode(), re.M)
     return Counter({name: int(float(count)) for name, count in samples})
-
-
-@contextmanager
-def minio(folder: Path) -> Iterator[str]:
-    """Gives its endpoint, and points every child process at it. It has the bucket `bench`."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    endpoint = f"http://127.0.0.1:{port}"
-    os.environ.pop("AWS_SESSION_TOKEN", None)
-    os.environ |= {"TAMP_S3_ENDPOINT": endpoint, "TAMP_S3_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
-    os.environ |= dict.fromkeys(["AWS_ACCESS_KEY_ID", "MINIO_ROOT_USER"], "testkey")
-    os.environ |= dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "MINIO_ROOT_PASSWORD"], "testsecret")
-    os.environ["MINIO_PROMETHEUS_AUTH_TYPE"] = "public"
-    (folder / "data" / "bench").mkdir(parents=True)
-    with subprocess.Popen([ROOT / "scripts" / "service", "s3", str(port), folder]) as process:
-        try:
-            yield endpoint
-        finally:
-            process.kill()
 
 
 def merge(server: Standalone) -> Sample:
@@ -80,7 +58,7 @@ def main() -> None:
     data = data_of(options.workload, options.scale, options)
 
     samples: dict[str, list[Sample]] = {"Local disk": [], "MinIO": []}
-    with tempfile.TemporaryDirectory(dir=options.data) as folder, minio(Path(folder)) as endpoint:
+    with tempfile.TemporaryDirectory(dir=options.data) as folder, minio(Path(folder) / "minio") as endpoint:
         for number in range(options.repeats):
             for store, uri in (("MinIO", f"s3://bench/{number}"), ("Local disk", "")):
                 os.environ["TAMP_DEEP_STORE"] = uri

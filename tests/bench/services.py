@@ -1,11 +1,12 @@
 """The real servers that a benchmark needs, on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from measuring import HERE
@@ -37,7 +38,10 @@ def service(name: str, folder: Path, is_ready: Callable[[int], bool] = is_listen
             process.kill()
 
 
-def minio(folder: Path) -> AbstractContextManager[str]:
+@contextmanager
+def minio(folder: Path) -> Iterator[str]:
+    """Yields its URL, and points every child process at it. It has the bucket `bench`, and shows its metrics."""
+
     def is_ready(port: int) -> bool:
         try:
             NO_PROXY.open(f"http://127.0.0.1:{port}/minio/health/cluster").close()
@@ -45,4 +49,11 @@ def minio(folder: Path) -> AbstractContextManager[str]:
             return False
         return True
 
-    return service("s3", folder, is_ready)
+    os.environ.pop("AWS_SESSION_TOKEN", None)
+    os.environ |= dict.fromkeys(["AWS_ACCESS_KEY_ID", "MINIO_ROOT_USER"], "testkey")
+    os.environ |= dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "MINIO_ROOT_PASSWORD"], "testsecret")
+    os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "MINIO_PROMETHEUS_AUTH_TYPE": "public"}
+    (folder / "data" / "bench").mkdir(parents=True)
+    with service("s3", folder, is_ready) as address:
+        os.environ |= {"TAMP_S3_ENDPOINT": f"http://{address}", "TAMP_S3_REGION": "us-east-1"}
+        yield f"http://{address}"

@@ -96,17 +96,12 @@ class Standalone:
 
 
 @contextmanager
-def standalone(
-    data_dir: Path, options: argparse.Namespace, flags: Sequence[str] = (), env: dict[str, str] | None = None
-) -> Iterator[Standalone]:
+def standalone(data_dir: Path, options: argparse.Namespace, flags: Sequence[str] = ()) -> Iterator[Standalone]:
     command = [options.tamp, "standalone", "--data-dir", data_dir, "--port", "0", *flags]
     command += ["--threads", str(options.threads), "--memory-limit", options.memory_limit]
     log = data_dir.with_suffix(".log")
     os.sync()
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (env or {})) as process,
-    ):
+    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             server = Standalone(options.tamp, process, log)
             server.url = server.wait_for(lambda: re.search(r"^Listening on (\S+)\n", log.read_text(), re.M), 60)[1]

@@ -163,12 +163,12 @@ TEST_F(SweeperTest, FilesOfADeadAttemptGoButNotThoseOfARunningOne) {
 }
 
 TEST_F(SweeperTest, ManyFilesAreCondemnedInCommitsOfBoundedSize) {
-  for (int i = 0; i < 2500; ++i) std::ofstream(deep_store->Uri(PathOf(fmt::format(".{:016x}.tmp", i)))) << "x";
-  EXPECT_EQ(Must(Sweep(table())).kept.total.files, 2500);
+  for (int i = 0; i < 20500; ++i) std::ofstream(deep_store->Uri(PathOf(fmt::format(".{:016x}.tmp", i)))) << "x";
+  EXPECT_EQ(Must(Sweep(table())).kept.total.files, 20500);
   simulation.Jump(hours(5));
   const int64_t version = table().version;
-  EXPECT_EQ(Must(Sweep(table())).deleted.total.bytes, 2500);
-  EXPECT_EQ(table().version, version + 3 + 3);
+  EXPECT_EQ(Must(Sweep(table())).deleted.total.bytes, 20500);
+  EXPECT_EQ(table().version, version + 21 + 21);
   EXPECT_THAT(Must(deep_store->List(table().root)).files, IsEmpty());
 }
 
