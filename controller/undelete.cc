@@ -158,7 +158,7 @@ void LoadAndReply(Leader& leader, const TableState& table, const UndeletePlan& p
 
 }  // namespace
 
-Result<UndeleteSurvey> Survey(const Leader& leader, std::string_view table, Instant since) {
+Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since) {
   TAMP_ASSIGN(const TableState* found, FindTable(leader.tables, table, since));
   UndeleteSurvey survey{found->root, since};
   for (const std::string& key : RemovedSince(*found, since)) survey.files[found->retired.at(key).segment.file];

@@ -10,8 +10,8 @@ namespace tamp {
 class DeepStore;
 }
 
-// An undelete takes three steps: `Survey` and `Undelete` on the loop, and `LookUpFiles` away from it between them.
-// It has no state of its own. What it queues are loads, which outlive a leader.
+// An undelete takes three steps: `SurveyRemoved` and `Undelete` on the loop, and `LookUpFiles` away from it between
+// them. It has no state of its own. What it queues are loads, which outlive a leader.
 namespace tamp::controller {
 
 class Leader;
@@ -23,7 +23,7 @@ struct UndeleteSurvey {
 };
 
 // `table` may name a deleted table, if no other has its name.
-Result<UndeleteSurvey> Survey(const Leader& leader, std::string_view table, Instant since);
+Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since);
 Status LookUpFiles(DeepStore& store, UndeleteSurvey& survey);
 
 struct RemovedSegment {

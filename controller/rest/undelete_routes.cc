@@ -35,7 +35,7 @@ Result<http::Response> PostUndelete(const Gate& gate, DeepStore& store, const ht
   UndeleteSurvey survey;
   TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
     TAMP_ASSIGN(const Instant since, ParseSince(since_text, leader.term.Now()).In("since"));
-    TAMP_ASSIGN(survey, Survey(leader, request.params.at("name"), since));
+    TAMP_ASSIGN(survey, SurveyRemoved(leader, request.params.at("name"), since));
     return {};
   }));
   TAMP_TRY(LookUpFiles(store, survey));

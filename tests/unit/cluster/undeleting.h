@@ -13,7 +13,7 @@ inline PendingUndelete StartUndelete(controller::Leader& leader, std::string_vie
                                      const controller::UndeleteLimits& limits = {}, bool dry_run = false) {
   auto reply = std::make_shared<PendingUndelete::element_type>();
   const Status started = [&]() -> Status {
-    TAMP_ASSIGN(controller::UndeleteSurvey survey, controller::Survey(leader, table, since));
+    TAMP_ASSIGN(controller::UndeleteSurvey survey, controller::SurveyRemoved(leader, table, since));
     TAMP_TRY(LookUpFiles(*leader.term.stores.deep, survey));
     return Undelete(leader, survey, dry_run, [reply](const auto& result) { reply->emplace(result); }, limits);
   }();
