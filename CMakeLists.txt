@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Tamp VERSION 0.1.0 LANGUAGES CXX)
 
 option(TAMP_BUILD_TESTS "Build the unit and integration tests" ON)
+option(TAMP_UNITY_BUILD "Compile the files of a library several at a time, which halves a cold build" ON)
 set(TAMP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Compiler.cmake)

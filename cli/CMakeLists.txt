@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(tamp_cli STATIC ${sources})
+tamp_compile_together(tamp_cli)
 target_include_directories(tamp_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http tamp_s3
                       PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_key_count

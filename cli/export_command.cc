@@ -13,22 +13,22 @@
 namespace tamp::cli {
 namespace {
 
-std::atomic<bool> interrupted = false;
+std::atomic<bool> export_interrupted = false;
 
 // The first signal lets the export remove its unfinished file. A second ends the program.
-void StopOnSignals() {
+void StopExportOnSignals() {
   struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_handler = [](int /*signal*/) { export_interrupted = true; };
   action.sa_flags = SA_RESTART | SA_RESETHAND;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
 Result<ExportResult> ExportWithProgress(const Json& snapshot, const Arguments& arguments) {
-  StopOnSignals();
+  StopExportOnSignals();
   ProgressBar bar;
   const auto on_progress = [&](int64_t done, int64_t total) {
     bar.Update("Exporting", done, total);
-    return interrupted ? Cancelled("interrupted; nothing was written") : Status();
+    return export_interrupted ? Cancelled("interrupted; nothing was written") : Status();
   };
   return ExportSnapshot(
       snapshot, {arguments.Text("output"), arguments.Switch("escape-formulas"), on_progress, ReadS3Flags(arguments)});

@@ -12,7 +12,7 @@ std::string CountText(const Json& object, const char* key) {
   return NumberField(object, key) < 0 ? "not tracked" : CountField(object, key);
 }
 
-std::string FormatPartitions(const Json& partitions) {
+std::string FormatKeysByPartition(const Json& partitions) {
   if (partitions.size() < 2) return "";
   std::map<int64_t, std::string> by_id;
   for (const auto& partition : partitions.items()) {
@@ -33,7 +33,7 @@ std::string FormatKeyCount(const std::string& table, const Json& counts) {
     facts.push_back({"Drift found", CountField(audit, "drift")});
     facts.push_back({"Keys in several partitions", CountField(audit, "keysInSeveralPartitions")});
   }
-  std::string text = FormatTable({{}, {}}, facts) + FormatPartitions(Field(counts, "partitions"));
+  std::string text = FormatTable({{}, {}}, facts) + FormatKeysByPartition(Field(counts, "partitions"));
   if (NumberField(counts, "keyCount") < 0) text += "\nThe schema has no primary key, or the keys await a recount.\n";
   return text;
 }

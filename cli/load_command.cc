@@ -33,13 +33,13 @@ constexpr std::array<StateName, 3> kStateNames{{
     {LoadState::kNotLoaded, "NOT_LOADED", "Not loaded"},
 }};
 
-std::atomic<bool> interrupted = false;
+std::atomic<bool> load_interrupted = false;
 
 // The first signal ends the load with a report of what was loaded. A second ends the program.
-void StopOnSignals() {
+void StopLoadOnSignals() {
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) {
-    interrupted = true;
+    load_interrupted = true;
     constexpr std::string_view kNotice = "\ntamp: stopping once the files that were sent have their answers\n";
     [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kNotice.data(), kNotice.size());
   };
@@ -124,7 +124,8 @@ std::string ToText(const std::string& table, const ReplaceOutcome& outcome) {
 
 Status Replace(const ApiClient& api, const Arguments& arguments, const std::vector<LocalFile>& files,
                const LoadOptions& options) {
-  const ReplaceOutcome outcome = ReplaceWithFiles(api, files, options, arguments.Switch("allow-empty"), interrupted);
+  const ReplaceOutcome outcome =
+      ReplaceWithFiles(api, files, options, arguments.Switch("allow-empty"), load_interrupted);
   Json report = ToJson(options.table, outcome.files);
   report["replaced"] =
       outcome.state == ReplaceState::kUnknown ? Json() : Json(outcome.state == ReplaceState::kReplaced);
@@ -162,9 +163,9 @@ Status Load(const ApiClient& api, const Arguments& arguments) {
   TAMP_TRY(KeepOrderIfItMatters(api, options));
   s3.ReadAhead({.blocks = kSpoolBlocksPerUpload * options.parallel, .blocks_ahead = kBlocksAhead});
 
-  StopOnSignals();
+  StopLoadOnSignals();
   if (arguments.Switch("replace")) return Replace(api, arguments, found.files, options);
-  const Outcomes outcomes = LoadFiles(api, found.files, options, interrupted);
+  const Outcomes outcomes = LoadFiles(api, found.files, options, load_interrupted);
   Show(arguments, ToJson(options.table, outcomes), ToText(options.table, outcomes));
   return Verdict(outcomes);
 }

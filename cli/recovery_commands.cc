@@ -90,10 +90,11 @@ void WarnOfFiles(const Json& table) {
     Warn(fmt::format("{} lacks the files of {}", name, Counted(missing, "segment")));
   }
   if (const int64_t unnamed = NumberField(table, "unnamedFiles"); unnamed > 0 && Field(table, "deleted") == false) {
-    Warn(fmt::format(
-        "{0} has {1} that no version names, which may hold rows that were never published. Restoring puts it "
-        "on hold: see 'tamp table sweep {0} --dry-run', and then 'tamp table release {0}'",
-        name, Counted(unnamed, "segment file")));
+    Warn(
+        fmt::format("{0} has {1} that no version names, which may hold rows that were never published, or repeat rows "
+                    "that it has. Restoring puts it "
+                    "on hold: see 'tamp table sweep {0} --dry-run', and then 'tamp table release {0}'",
+                    name, Counted(unnamed, "segment file")));
   }
 }
 

@@ -10,24 +10,23 @@ constexpr size_t kFilesShown = 20;
 // The reply comes once the last file is gone.
 constexpr Millis kSweepTimeout = std::chrono::hours(6);
 
-std::string PathOf(const std::string& table, std::string_view route) {
-  return fmt::format("/tables/{}/{}", PercentEncode(table), route);
+// The controller resolves the name, which may be a deleted table's.
+std::string PathOf(const Arguments& arguments, std::string_view route) {
+  return fmt::format("/tables/{}/{}", PercentEncode(arguments.operands[0]), route);
 }
 
 Status Hold(const ApiClient& api, const Arguments& arguments) {
-  TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
   const Json body{{"reason", arguments.Find("reason").value_or("")}};
-  TAMP_ASSIGN(const Json hold, api.Put(PathOf(table, "hold"), DumpJson(body)));
+  TAMP_ASSIGN(const Json hold, api.Put(PathOf(arguments, "hold"), DumpJson(body)));
   Show(arguments, hold,
        fmt::format("{} is on hold: nothing of it expires or is deleted until 'tamp table release'.\n",
-                   Printable(table)));
+                   Printable(TextField(hold, "table"))));
   return {};
 }
 
 Status Release(const ApiClient& api, const Arguments& arguments) {
-  TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
-  TAMP_ASSIGN(const Json hold, api.Delete(PathOf(table, "hold")));
-  Show(arguments, hold, fmt::format("{} is not on hold.\n", Printable(table)));
+  TAMP_ASSIGN(const Json hold, api.Delete(PathOf(arguments, "hold")));
+  Show(arguments, hold, fmt::format("{} is not on hold.\n", Printable(TextField(hold, "table"))));
   return {};
 }
 
@@ -56,12 +55,12 @@ std::string FormatFiles(std::string_view verb, const Json& tally, bool kept, boo
 }
 
 Status Sweep(const ApiClient& api, const Arguments& arguments) {
-  TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
   const bool dry_run = arguments.Switch("dry-run");
   const bool whole = arguments.Switch("all");
-  TAMP_ASSIGN(const Json report, api.Send(PathOf(table, fmt::format("sweep?dryRun={}", dry_run)),
+  TAMP_ASSIGN(const Json report, api.Send(PathOf(arguments, fmt::format("sweep?dryRun={}", dry_run)),
                                           {.method = "POST", .timeout = kSweepTimeout}));
-  std::string text = Field(report, "held") == true ? fmt::format("{} is on hold.\n", Printable(table)) : "";
+  std::string text =
+      Field(report, "held") == true ? fmt::format("{} is on hold.\n", Printable(TextField(report, "table"))) : "";
   text += FormatFiles(dry_run ? "Would delete" : "Deleted", Field(report, "deleted"), /*kept=*/false, whole);
   text += FormatFiles(dry_run ? "Would keep" : "Kept", Field(report, "kept"), /*kept=*/true, whole);
   Show(arguments, report, text);

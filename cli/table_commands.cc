@@ -133,10 +133,14 @@ Status Update(const ApiClient& api, const Arguments& arguments) {
 }
 
 Result<Json> Snapshot(const ApiClient& api, const std::string& table) {
-  return api.Get(fmt::format("/tables/{}/snapshot", PercentEncode(table)));
+  TAMP_ASSIGN(Json snapshot, api.Get(fmt::format("/tables/{}/snapshot", PercentEncode(table))));
+  if (const std::string problem = TextField(snapshot, "publishProblem"); !problem.empty()) {
+    Warn(fmt::format("Delta readers do not see the latest version of {}: {}", table, problem));
+  }
+  return snapshot;
 }
 
-Status List(const ApiClient& api, const Arguments& arguments) {
+Status ListTables(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const std::vector<std::string> tables, api.ListTables());
   Json summaries = Json::array();
   for (const std::string& table : tables) {
@@ -149,7 +153,7 @@ Status List(const ApiClient& api, const Arguments& arguments) {
   return {};
 }
 
-Status Describe(const ApiClient& api, const Arguments& arguments) {
+Status DescribeTable(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
   TAMP_ASSIGN(const Json snapshot, Snapshot(api, table));
   Json details = SummarizeTable(table, snapshot);
@@ -205,8 +209,8 @@ void AddTableCommands(std::vector<Command>& commands) {
                                     .summary = "Replace a table's schema, its config or both",
                                     .flags = {schema, table, force}},
                                    Update));
-  commands.push_back(ClientCommand({.name = "table list", .summary = "List the tables, with their sizes"}, List));
-  commands.push_back(OnOneTable("table show", "Show a table's size, columns and task settings", Describe));
+  commands.push_back(ClientCommand({.name = "table list", .summary = "List the tables, with their sizes"}, ListTables));
+  commands.push_back(OnOneTable("table show", "Show a table's size, columns and task settings", DescribeTable));
   commands.push_back(OnOneTable("table segments", "List a table's segments", ListSegments));
   commands.push_back(OnOneTable("table delete", "Delete a table and its rows", Delete,
                                 {{.name = "yes", .help = "Do not ask first. Needed where there is no terminal"}}));

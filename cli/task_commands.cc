@@ -203,7 +203,7 @@ std::string AgeKey(const Json& task) {
   return TextField(task, "startTime") + name.substr(name.rfind('_') + 1) + name;
 }
 
-Status List(const ApiClient& api, const Arguments& arguments) {
+Status ListTasks(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const Scope scope, ReadScope(api, arguments));
   Json types = Json::array({scope.task_type});
   if (scope.task_type.empty()) {
@@ -226,7 +226,7 @@ Status List(const ApiClient& api, const Arguments& arguments) {
   return {};
 }
 
-Status Describe(const ApiClient& api, const Arguments& arguments) {
+Status DescribeTask(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const Json task, FetchTask(api, arguments.operands[0], true));
   Show(arguments, task, FormatTaskDetails(task));
   return {};
@@ -277,13 +277,13 @@ void AddTaskCommands(std::vector<Command>& commands) {
                .value_name = "PERIOD",
                .help = "Stop waiting, and fail, after this long. Tasks carry on"}}));
   commands.push_back(Scoped("task schedule", "Schedule tasks without waiting for them", Schedule));
-  commands.push_back(Scoped("task list", "List tasks, oldest first", List));
+  commands.push_back(Scoped("task list", "List tasks, oldest first", ListTasks));
   commands.push_back(ClientCommand({.name = "task status",
                                     .summary = "Show a task and its subtasks",
                                     .operands = "TASK",
                                     .min_operands = 1,
                                     .max_operands = 1},
-                                   Describe));
+                                   DescribeTask));
   commands.push_back(
       ClientCommand({.name = "plan",
                      .summary = "Show what would be scheduled for a table, and why the rest would not",

@@ -32,6 +32,7 @@ std::string FormatOutcome(const Json& reply) {
   std::string text = Field(reply, "tableRestored") == true ? fmt::format("{} the table {}.\n", verb, table) : "";
   if (segments.empty()) {
     text += fmt::format("{} has no segment that was removed since {} and can come back.\n", table, since);
+    text += "Those whose files have been swept are not listed: see 'tamp table history'.\n";
     return text + FormatSkipped(Field(reply, "skipped"));
   }
   const int64_t rows = NumberField(reply, "rows");

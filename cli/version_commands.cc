@@ -23,7 +23,7 @@ std::string FormatEntries(const Json& entries) {
   return FormatTable({{"ENTRY"}, {"STATE"}, {"SINCE"}, {"REPLACES", true}, {"UPLOADS", true}, {"KEPT UNTIL"}}, rows);
 }
 
-Status List(const ApiClient& api, const Arguments& arguments) {
+Status ListVersions(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const std::string table, api.ResolveTable(arguments.operands[0]));
   TAMP_ASSIGN(const Json entries, LineageClient(api, table, kPatience).Entries());
   Show(arguments, entries, FormatEntries(entries));
@@ -43,7 +43,8 @@ Status Revert(const ApiClient& api, const Arguments& arguments) {
 }  // namespace
 
 void AddVersionCommands(std::vector<Command>& commands) {
-  commands.push_back(OnOneTable("table versions", "List a table's staged, completed and reverted replacements", List));
+  commands.push_back(
+      OnOneTable("table versions", "List a table's staged, completed and reverted replacements", ListVersions));
   commands.push_back(
       ClientCommand({.name = "table revert",
                      .summary = "Undo a replacement, which 'tamp table versions' lists, and discard its rows",

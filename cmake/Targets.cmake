@@ -1,3 +1,12 @@
+# Most of a file's compile time goes to templates that its neighbours use too.
+function(tamp_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TAMP_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 8)
+  if(TAMP_UNITY_BUILD)
+    # g++ then takes each source file for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
+endfunction()
+
 # tamp_library(NAME [HOT] [PUBLIC deps...] [PRIVATE deps...]) makes tamp_NAME from every .cc file under this folder.
 # HOT marks code that touches rows. Everything else is built at -O1, which compiles much faster.
 function(tamp_library name)
@@ -9,6 +18,7 @@ function(tamp_library name)
     return()
   endif()
   add_library(tamp_${name} STATIC ${sources})
+  tamp_compile_together(tamp_${name})
   target_include_directories(tamp_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(tamp_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   if(arg_HOT)

@@ -14,12 +14,11 @@
 namespace tamp::controller {
 namespace {
 
-constexpr const char* kAuthor = "REST";
 constexpr size_t kMaxReasonBytes = 1000;
 
 Commit Redefine(const TableState& table, DefinitionPtr definition) {
   return {.operation = Operation::kDefine,
-          .author = kAuthor,
+          .author = kRestAuthor,
           .definition = std::move(definition),
           .positions = ResumedByRedefinition(table)};
 }
@@ -30,6 +29,17 @@ std::string Describe(const RetentionLoss& loss) {
   return fmt::format("{} expire {} of the table's {} rows, in {} segment(s){}", loss.certain ? "would" : "could",
                      loss.rows, loss.table_rows, loss.segments,
                      loss.certain ? "" : ", as their times are not recorded");
+}
+
+Status CheckNoColumnReturns(const TableState& table, const Schema& next) {
+  for (const FieldSpec& field : next.fields) {
+    if (!table.removed_columns.contains(ToLower(field.name))) continue;
+    return Invalid(
+        "it once had a column {}, which older files may still hold. Its values would come back, or if their type "
+        "differs, make those files unreadable: choose another name, or pass force=true",
+        Quoted(field.name));
+  }
+  return {};
 }
 
 std::optional<StringMap> WorkSettings(const TableConfig& config, const std::string& task_type) {
@@ -72,6 +82,7 @@ Status Admin::PutSchema(const Schema& schema, bool force) {
     if (CheckTasks(*table->definition).ok()) TAMP_TRY(CheckTasks(*next).In(context));
     TAMP_TRY(CheckTimeColumnKept(*table, *next).In(context));
     TAMP_TRY(CheckKeysKept(*table, *next).In(context));
+    if (!force) TAMP_TRY(CheckNoColumnReturns(*table, schema).In(context));
     definitions[table->root] = std::move(next);
   }
 
@@ -179,7 +190,7 @@ Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::op
       queue_.Finish(subtask->id, {SubtaskState::kDropped, NotFound("the table was deleted")});
     }
     Commit commit{
-        .operation = Operation::kDrop, .author = kAuthor, .keep_removed_for = keep_files_for, .changes_rows = true};
+        .operation = Operation::kDrop, .author = kRestAuthor, .keep_removed_for = keep_files_for, .changes_rows = true};
     for (const auto& [name, segment] : table->segments) commit.removed.push_back(name);
     LogInfo("deleting table {}", table->name());
     TAMP_TRY(tables_.Append(root, std::move(commit)));
@@ -198,7 +209,7 @@ Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> n
   }
   if (names.empty()) return {};
   Commit commit{.operation = Operation::kDelete,
-                .author = kAuthor,
+                .author = kRestAuthor,
                 .removed = names,
                 .keep_removed_for = keep_files_for,
                 .changes_rows = true,
@@ -215,7 +226,7 @@ Status Admin::Hold(const TableState& table, std::string reason) {
   if (reason.size() > kMaxReasonBytes) return Invalid("the reason is longer than {} bytes", kMaxReasonBytes);
   if (table.hold.held && (reason.empty() || reason == table.hold.reason)) return {};
   const TableHold hold{true, std::move(reason), table.hold.held ? table.hold.time : term_.Now()};
-  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .hold = hold}));
+  TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .hold = hold}));
   LogInfo("{} is on hold: {}", table.name(), Quoted(hold.reason));
   sweeper_.OnHoldChanged(table);
   return {};
@@ -223,7 +234,7 @@ Status Admin::Hold(const TableState& table, std::string reason) {
 
 Status Admin::Release(const TableState& table) {
   if (!table.hold.held) return {};
-  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .hold = TableHold()}));
+  TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .hold = TableHold()}));
   LogInfo("{} is no longer on hold", table.name());
   sweeper_.OnHoldChanged(table);
   return {};

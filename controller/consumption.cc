@@ -9,7 +9,6 @@ constexpr size_t kMaxJobs = 1000;
 constexpr size_t kMaxCommentBytes = 1000;
 // A producer that makes up field names must not make up as many series.
 constexpr size_t kMaxUnknownFields = 100;
-constexpr const char* kAuthor = "REST";
 
 constexpr Metric kRecords{"tamp_stream_records_total", "Records that were read, in subtasks that committed."};
 constexpr Metric kNullValues{"tamp_stream_null_values_total", "Records with a null value that were skipped."};
@@ -42,7 +41,7 @@ Status Consumption::CheckReadsStreams(const TableState& table) const {
 Status Consumption::Pause(const TableState& table, const std::string& comment) {
   TAMP_TRY(CheckReadsStreams(table));
   const ConsumptionPause pause{true, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
-  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .pause = pause}));
+  TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .pause = pause}));
   LogInfo("consumption of {} is paused", table.name());
   for (const Subtask* subtask : queue_.Unfinished(table.root)) {
     if (subtask->spec.reads.empty()) continue;
@@ -62,7 +61,7 @@ Status Consumption::Resume(const TableState& table, const ResumeRequest& request
   TAMP_ASSIGN(StreamPositions resumed, PlanResume(table, sources, request));
   if (request.offset) TAMP_TRY(CheckWithinLog(streams_.TopicsOf(table.root), resumed));
   const ConsumptionPause pause{false, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
-  TAMP_TRY(tables_.Append(table.root, {.author = kAuthor, .positions = std::move(resumed), .pause = pause}));
+  TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .positions = std::move(resumed), .pause = pause}));
   LogInfo("consumption of {} is resumed", table.name());
   streams_.LookNow(table.root);
   return {};

@@ -5,6 +5,7 @@
 #include "common/archive/parallel.h"
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
+#include "common/catalog/stored_cluster.h"
 #include "controller/committer.h"
 #include "controller/placement.h"
 #include "controller/stream_plan.h"
@@ -30,7 +31,9 @@ Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const
   TAMP_ASSIGN(Report report, ReadRecord<Report>(store, layout::ReportNode(attempt_id), data));
   if (!report.proposal) return report;
   const std::vector<Segment>& added = report.proposal->added;
-  TAMP_TRY(archive::CallSideBySide(added.size(), [&](size_t index) -> Status {
+  if (added.empty()) return report;
+  TAMP_TRY(archive::CallSideBySide(added.size() + 1, [&](size_t index) -> Status {
+    if (index == added.size()) return CheckMounted(store);
     const std::string path = layout::Child(report.table_root, added[index].file);
     TAMP_ASSIGN(const StoredFile file, store.Stat(path).In("the leader does not see what the minion wrote"));
     if (file.bytes == added[index].bytes) return {};

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "common/catalog/layout.h"
+#include "common/catalog/stored_cluster.h"
 #include "common/health/prober.h"
 
 namespace tamp::controller {
@@ -16,9 +17,7 @@ constexpr Millis kConfirmDeadline = std::chrono::seconds(2);
 Status ProbeMetastore(Metastore& store) { return store.Get(layout::kEpoch, nullptr).status(); }
 
 Status ProbeDeepStore(DeepStore& store, const std::string& file) {
-  // A write would succeed in the empty folder that a lost mount leaves.
-  TAMP_ASSIGN(const Listing markers, store.List("_tamp"));
-  if (markers.files.empty()) return IoError("{} is empty or not mounted", Printable(store.Uri("")));
+  TAMP_TRY(CheckMounted(store));
   TAMP_TRY(store.Replace(file, "probe"));
   return store.Delete(file);
 }

@@ -3,15 +3,17 @@
 #include <algorithm>
 
 #include "common/catalog/checkpoint_file.h"
+#include "common/catalog/stored_cluster.h"
 #include "common/delta/checkpoint.h"
 
 namespace tamp::controller {
 namespace {
 
-constexpr Metric kFailures{"tamp_publish_failures_total", "Failed tries to write a Delta version or a checkpoint."};
+constexpr Metric kPublishFailures{"tamp_publish_failures_total",
+                                  "Failed tries to write a Delta version or a checkpoint."};
 
 // 200 ms after the first failure, doubling up to about 6 s.
-Millis BackOff(int failures) { return Millis(200 << std::min(failures - 1, 5)); }
+Millis PublishBackOff(int failures) { return Millis(200 << std::min(failures - 1, 5)); }
 
 // A checkpoint costs in proportion to the table, so larger tables take them less often.
 int64_t CommitsPerOwnCheckpoint(const TableState& table) {
@@ -102,7 +104,7 @@ void Publisher::OnPublished(const std::string& root, const Status& outcome, Chec
   if (!outcome.ok()) {
     OnPublishFailed(root, outcome);
   } else if (std::exchange(table.failures, 0) > 0) {
-    table.problem.clear();
+    table.problem = {};
     LogInfo("{} is being published again", table.name);
   }
   if (work.copy) WriteCheckpoints(root, std::move(work));
@@ -118,6 +120,7 @@ void Publisher::WriteCheckpoints(const std::string& root, CheckpointWork work) {
   const int64_t version = work.copy->table.version;
   scope_.Await(
       [deep = term_.stores.deep, work, id = term_.ids.ShortId()]() -> Result<CheckpointRecord> {
+        TAMP_TRY(CheckMounted(*deep));
         if (work.delta) TAMP_TRY(delta::WriteCheckpoint(*deep, *work.copy));
         return work.own ? WriteCheckpointFile(*deep, std::move(*work.copy), id) : CheckpointRecord();
       },
@@ -136,7 +139,7 @@ void Publisher::WriteCheckpoints(const std::string& root, CheckpointWork work) {
 
 void Publisher::OnPublishFailed(const std::string& root, const Status& error) {
   Table& table = tables_.at(root);
-  table.problem = error.message();
+  table.problem = error;
   table.backing_off = true;
   Retry(root, error, ++table.failures, [](Table& later) { later.backing_off = false; });
 }
@@ -152,14 +155,14 @@ void Publisher::OnCheckpointFailed(const std::string& root, const Status& error)
 void Publisher::Retry(const std::string& root, const Status& error, int failures, void (*ready)(Table&)) {
   const std::string& name = tables_.at(root).name;
   if (failures == 1) LogWarning("publishing {}: {}", name, error.message());
-  term_.metrics.Count(kFailures, {{"table", name}});
+  term_.metrics.Count(kPublishFailures, {{"table", name}});
   term_.on_deep_store_error(error);
   scope_.Post(
       [this, root, ready] {
         ready(tables_.at(root));
         Publish(root);
       },
-      BackOff(failures));
+      PublishBackOff(failures));
 }
 
 Publisher::Progress Publisher::ProgressOf(std::string_view root) const {

@@ -20,7 +20,10 @@ class Publisher {
   struct Progress {
     int64_t version = -1;                  // The latest that Delta readers are known to see.
     std::optional<Instant> waiting_since;  // The time of the oldest commit after it.
-    std::string problem;                   // Why the latest try failed, if it did.
+    Status problem;                        // Why the latest try failed, if it did.
+
+    // The Delta log holds a version that is not this cluster's.
+    Status Divergence() const { return problem.code() == Code::kConflict ? problem : Status(); }
   };
   using OnCheckpoint = std::function<void(const std::string& root, const CheckpointRecord&)>;
 
@@ -60,7 +63,7 @@ class Publisher {
     int failures = 0;  // These two are in a row.
     int checkpoint_failures = 0;
     bool backing_off = false;
-    std::string problem;
+    Status problem;
     std::multimap<int64_t, Callback> awaited;
     std::vector<std::function<void(const DeltaState&)>> looks;
   };

@@ -9,7 +9,7 @@
 namespace tamp::controller {
 namespace {
 
-constexpr const char* kAuthor = "Restore";
+constexpr const char* kRestoreAuthor = "Restore";
 
 // A root starts with a short, lossy form of its table's name.
 bool MayHold(const std::string& root, const std::string& wanted) {
@@ -90,14 +90,16 @@ Status Restore(Leader& leader, const FoundTable& found, const CheckpointRecord& 
     TAMP_ASSIGN(const DefinitionPtr definition, DefinitionIn(leader, table));
     TAMP_TRY(leader.admin.PutSchema(definition->schema, false));
     if (definition != table.definition) {
-      commits.push_back({.operation = Operation::kDefine, .author = kAuthor, .definition = definition});
+      commits.push_back({.operation = Operation::kDefine, .author = kRestoreAuthor, .definition = definition});
     }
   }
   if (found.unnamed_files > 0 && !table.hold.held && !table.dropped) {
     const std::string reason =
         fmt::format("restored with {} segment file(s) that no version names", found.unnamed_files);
-    commits.push_back({.author = kAuthor, .hold = TableHold{true, reason, leader.term.Now()}});
+    commits.push_back({.author = kRestoreAuthor, .hold = TableHold{true, reason, leader.term.Now()}});
   }
+  // The log begins anew with the next commit.
+  if (!found.head.has_delta_log && commits.empty()) commits.push_back({.author = kRestoreAuthor});
   leader.tables.Restore(found.head.publication, checkpoint, std::move(commits));
   LogInfo("restored {} at version {}", table.name(), table.version);
   return {};

@@ -9,7 +9,7 @@ namespace {
 
 // So that a cluster whose leader changes more often than the job's period still runs it.
 constexpr Millis kFirstRunAfter = std::chrono::minutes(5);
-constexpr const char* kAuthor = "RetentionManager";
+constexpr const char* kRetentionAuthor = "RetentionManager";
 constexpr Metric kExpired{"tamp_segments_expired_total", "Segments that retention removed."};
 
 }  // namespace
@@ -57,7 +57,7 @@ bool RetentionManager::Expire(const std::string& table_root) {
   term_.metrics.Count(kExpired, {{"table", table.name()}}, static_cast<double>(expiry.segments.size()));
   queue_.DropClaimants(table.root, expiry.segments, "passed retention");
   LogIfFailed(tables_.Append(table.root, {.operation = Operation::kExpire,
-                                          .author = kAuthor,
+                                          .author = kRetentionAuthor,
                                           .removed = expiry.segments,
                                           .changes_rows = true,
                                           .keys = SignalsOfRemoval(table, expiry.segments)}));

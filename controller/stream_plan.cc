@@ -242,14 +242,20 @@ StreamPositions ResumedByRedefinition(const TableState& table) {
 
 Status CheckFileFitsStream(const TableState& table) {
   const TableConfig& config = table.config();
-  if (!config.indexes_keys() || config.streams.empty()) return {};
-  const auto known = table.streams.positions.find(config.streams.front().source.topic);
-  if (known == table.streams.positions.end() || known->second.empty()) return {};
-  if (FilePartitions(config) == CountPresent(known->second)) return {};
-  return Invalid(
-      "the topic {} has {} partitions, so files for {} need a segmentPartitionConfig with as many, and the "
-      "producer's function",
-      known->first, CountPresent(known->second), table.name());
+  if (!config.indexes_keys()) return {};
+  const StreamPositions& positions = table.streams.positions;
+  const auto current = config.streams.empty() ? positions.end() : positions.find(config.streams.front().source.topic);
+  const bool is_read = current != positions.end() && !current->second.empty();
+  // Without a topic that is being read, the keys lie where an earlier one put them.
+  for (const auto& [topic, partitions] : positions) {
+    if (partitions.empty() || (is_read && topic != current->first)) continue;
+    if (FilePartitions(config) == CountPresent(partitions)) continue;
+    return Invalid(
+        "the topic {} {} {} partitions, so files for {} need a segmentPartitionConfig with as many, and the "
+        "producer's function",
+        topic, is_read ? "has" : "has spread the table's keys over", CountPresent(partitions), table.name());
+  }
+  return {};
 }
 
 }  // namespace tamp::controller

@@ -9,7 +9,7 @@ namespace tamp::controller {
 namespace {
 
 // After this many it is the store that fails, and each further call could take all of its retries.
-constexpr int kMaxFailures = 32;
+constexpr int kMaxFailedDeletions = 32;
 
 Status DeleteOne(DeepStore& store, const std::string& root, SweptFile& file) {
   const std::string path = layout::Child(root, file.path);
@@ -27,7 +27,7 @@ Deletion DeleteSideBySide(DeepStore& store, const std::string& root, std::vector
   std::atomic<int> failures = 0;
   Deletion deletion;
   deletion.error = archive::CallSideBySide(files.size(), [&](size_t i) {
-    if (stop || failures >= kMaxFailures) return Status();
+    if (stop || failures >= kMaxFailedDeletions) return Status();
     if (!outcomes[i].emplace(DeleteOne(store, root, files[i])).ok()) ++failures;
     return Status();
   });

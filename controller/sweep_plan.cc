@@ -250,6 +250,7 @@ std::set<int64_t> VersionsToDate(const SweepView& view, int64_t published) {
 }
 
 Result<SweepPlan> PlanSweep(const SweepView& view, const Survey& survey) {
+  TAMP_TRY(view.divergence);
   if (!survey.entry_times.empty() && survey.entry_times.rbegin()->first > view.table.version) {
     return Conflict(
         "the Delta log is at version {} and the table at {}: something else has written to it, or the metastore is "

@@ -31,6 +31,7 @@ struct SweepView {
   int64_t checkpoint = -1;  // The version of the metastore's.
   Millis min_grace{0};
   Instant now;
+  Status divergence;  // Set while the Delta log has a version that is not this table's.
 };
 
 // For files that wait only for the minimum grace, for publication or for a subtask.

@@ -1,30 +1,31 @@
 #include "controller/sweeper.h"
 
 #include <algorithm>
+#include <random>
 
 #include "controller/settings.h"
 
 namespace tamp::controller {
 namespace {
 
-constexpr const char* kAuthor = "Sweeper";
+constexpr const char* kSweepAuthor = "Sweeper";
 constexpr size_t kFilesPerCommit = 1000;
 constexpr size_t kFilesPerRound = 20 * kFilesPerCommit;
 constexpr int kMaxStoreCalls = 4;
-constexpr Millis kRetryDelay = std::chrono::seconds(30);
+constexpr Millis kSweepRetryDelay = std::chrono::seconds(30);
 
 constexpr Metric kSegmentFiles{"tamp_files_deleted_total", "Files of removed segments that were deleted."};
-constexpr Metric kFiles{"tamp_swept_files_total", "Files that the sweeper deleted, by kind."};
-constexpr Metric kBytes{"tamp_swept_bytes_total", "Bytes in the files that the sweeper deleted, by kind."};
-constexpr Metric kFailures{"tamp_sweep_failures_total", "Sweeps that met an error."};
+constexpr Metric kSweptFiles{"tamp_swept_files_total", "Files that the sweeper deleted, by kind."};
+constexpr Metric kSweptBytes{"tamp_swept_bytes_total", "Bytes in the files that the sweeper deleted, by kind."};
+constexpr Metric kSweepFailures{"tamp_sweep_failures_total", "Sweeps that met an error."};
 
 void CountDeleted(Metrics& metrics, const std::string& table, const std::vector<SweptFile>& files) {
   std::map<FileKind, FileTotal> by_kind;
   for (const SweptFile& file : files) by_kind[file.kind].Add(file);
   for (const auto& [kind, total] : by_kind) {
     const Labels labels{{"table", table}, {"kind", ToLower(KindName(kind))}};
-    metrics.Count(kFiles, labels, static_cast<double>(total.files));
-    metrics.Count(kBytes, labels, static_cast<double>(total.bytes));
+    metrics.Count(kSweptFiles, labels, static_cast<double>(total.files));
+    metrics.Count(kSweptBytes, labels, static_cast<double>(total.bytes));
     if (kind == FileKind::kSegment) metrics.Count(kSegmentFiles, {{"table", table}}, static_cast<double>(total.files));
   }
 }
@@ -81,8 +82,9 @@ void Sweeper::Tick() {
   }
   for (auto& [root, run] : runs_) {
     const Publisher::Progress progress = tables_.publisher().ProgressOf(root);
-    if (progress.problem.empty() || !progress.waiting_since) continue;
-    const Status held_up = Unavailable("the sweep goes on once the table can be published: {}", progress.problem);
+    if (progress.problem.ok() || !progress.waiting_since) continue;
+    const Status held_up =
+        Unavailable("the sweep goes on once the table can be published: {}", progress.problem.message());
     for (const Reply& reply : std::exchange(run.request.replies, {})) reply(held_up);
     if (!run.next) continue;
     for (const Reply& reply : std::exchange(run.next->replies, {})) reply(held_up);
@@ -161,7 +163,7 @@ void Sweeper::Condemn(Run& run, SweepPlan plan) {
   if (plan.erase_table) return Erase(run);
   run.planned_under = table.definition;
   run.log.assign(std::make_move_iterator(plan.log.begin()), std::make_move_iterator(plan.log.end()));
-  run.condemned.assign(std::make_move_iterator(plan.condemned.begin()), std::make_move_iterator(plan.condemned.end()));
+  run.condemned.clear();
 
   const size_t due = plan.segments.size() + plan.others.size();
   const size_t taken = std::min(due, kFilesPerRound);
@@ -177,6 +179,10 @@ void Sweeper::Condemn(Run& run, SweepPlan plan) {
     run.error = Append(run, std::move(commit));
     if (!run.error.ok()) return Finish(run);
   }
+  // Files that an earlier sweep failed on come last, and in a new order, so that they cannot hold up the others.
+  if (!plan.condemned.empty())
+    std::ranges::shuffle(plan.condemned, std::mt19937_64(std::hash<std::string>()(term_.ids.ShortId())));
+  std::ranges::move(plan.condemned, std::back_inserter(run.condemned));
   if (run.condemned.empty()) return CleanLog(run);
   tables_.publisher().WhenPublished(run.root, table.version, [this, &run] { DeleteCondemned(run); });
 }
@@ -196,8 +202,8 @@ void Sweeper::CleanLog(Run& run) {
   if (run.log.empty() || *run.stop) return Finish(run);
   // A new config may keep the log for longer.
   const bool redefined = tables_.FindByRoot(run.root)->definition != run.planned_under;
-  if (redefined || !tables_.publisher().ProgressOf(run.root).problem.empty()) {
-    ScheduleRevisit(run.root, {term_.Now() + kRetryDelay, true});
+  if (redefined || !tables_.publisher().ProgressOf(run.root).problem.ok()) {
+    ScheduleRevisit(run.root, {term_.Now() + kSweepRetryDelay, true});
     return Finish(run);
   }
   DeleteSome(run, run.log, DeleteInOrder,
@@ -234,7 +240,7 @@ void Sweeper::DeleteSome(Run& run, std::deque<SweptFile>& files, decltype(&Delet
 void Sweeper::Fail(Run& run, const Status& error) {
   if (run.error.ok()) run.error = error;
   term_.on_deep_store_error(error);
-  ScheduleRevisit(run.root, {term_.Now() + kRetryDelay, run.request.reach == Reach::kEverything});
+  ScheduleRevisit(run.root, {term_.Now() + kSweepRetryDelay, run.request.reach == Reach::kEverything});
 }
 
 void Sweeper::Finish(Run& run) {
@@ -244,7 +250,7 @@ void Sweeper::Finish(Run& run) {
     if (total.files > 0) LogInfo("deleted {} file(s) of {}, {}", total.files, table->name(), FormatSize(total.bytes));
     if (!ended.error.ok()) {
       LogWarning("sweeping {} failed: {}", table->name(), ended.error.message());
-      term_.metrics.Count(kFailures, {{"table", table->name()}});
+      term_.metrics.Count(kSweepFailures, {{"table", table->name()}});
     } else if (*ended.stop) {
       ended.error = Conflict("a hold on table {} stopped the sweep, after {} file(s)", table->name(), total.files);
       if (!table->hold.held) ResumeIfOwed(*table);
@@ -258,7 +264,7 @@ void Sweeper::Finish(Run& run) {
 }
 
 Status Sweeper::Append(const Run& run, Commit commit) {
-  commit.author = kAuthor;
+  commit.author = kSweepAuthor;
   term_.caller = run.request.caller;
   Status appended = tables_.Append(run.root, std::move(commit));
   term_.caller.clear();
@@ -272,7 +278,8 @@ SweepView Sweeper::ViewOf(const std::string& root, const DeltaState& delta) cons
           .in_use = FilesInUseBy(queue_.Unfinished(root), table),
           .checkpoint = tables_.CheckpointOf(root).version,
           .min_grace = SettingsOrDefaults(term_.config).min_grace,
-          .now = term_.Now()};
+          .now = term_.Now(),
+          .divergence = tables_.publisher().ProgressOf(root).Divergence()};
 }
 
 template <typename Work, typename Then>

@@ -37,10 +37,36 @@ Result<std::vector<const TableState*>> Tables::Resolve(std::string_view name, st
   return found;
 }
 
-Result<const TableState*> Tables::ResolveOne(std::string_view name) const {
-  TAMP_ASSIGN(const auto found, Resolve(name));
+Result<const TableState*> Tables::ResolveOne(std::string_view name, std::optional<TableType> type) const {
+  TAMP_ASSIGN(const auto found, Resolve(name, type));
   if (found.size() > 1) return Invalid("table {} has both types: add _OFFLINE or _REALTIME", Quoted(name));
   return found.front();
+}
+
+std::vector<const TableState*> Tables::Deleted(std::string_view name, std::optional<TableType> type) const {
+  std::vector<const TableState*> deleted;
+  for (const auto& [root, log] : logs_) {
+    const TableState& table = log.state();
+    if (!table.dropped || type.value_or(table.config().type) != table.config().type) continue;
+    if (table.name() == name || table.config().raw_name == name) deleted.push_back(&table);
+  }
+  return deleted;
+}
+
+Result<const TableState*> OnlyDeleted(std::string_view name, const std::vector<const TableState*>& deleted) {
+  if (deleted.size() == 1) return deleted.front();
+  std::vector<std::string> choices;
+  for (const TableState* table : deleted) {
+    int64_t rows = 0;
+    Instant last_loss;
+    for (const auto& [key, retired] : table->retired) {
+      if (retired.hidden) rows += retired.segment.rows;
+      last_loss = std::max(last_loss, retired.removed_at);
+    }
+    choices.push_back(fmt::format("{} ({} stored row(s), until {})", table->root, rows, FormatIso(last_loss)));
+  }
+  return Conflict("several deleted tables were named {}, so give the folder of one as the name: {}", Quoted(name),
+                  Join(choices, ", "));
 }
 
 const TableState* Tables::FindByRoot(std::string_view root) const {
@@ -91,7 +117,7 @@ Status Tables::Create(DefinitionPtr definition) {
   if (Find(name) != nullptr) return Conflict("table {} already exists", Quoted(name));
   const std::string root = fmt::format("{}-{}", FileNamePart(name), term_.ids.ShortId());
   Insert(CommitLog(root));
-  return Append(root, {.operation = Operation::kDefine, .author = "REST", .definition = std::move(definition)});
+  return Append(root, {.operation = Operation::kDefine, .author = kRestAuthor, .definition = std::move(definition)});
 }
 
 void Tables::Restore(Publication publication, const CheckpointRecord& checkpoint, std::vector<Commit> commits) {
@@ -114,7 +140,7 @@ void Tables::OnCheckpoint(const std::string& root, const CheckpointRecord& check
 void Tables::EraseIfSpent(const std::string& root) {
   CommitLog& log = logs_.at(root);
   const TableState& table = log.state();
-  if (!table.dropped || !table.retired.empty() || !table.condemned.empty()) return;
+  if (!table.dropped || table.hold.held || !table.retired.empty() || !table.condemned.empty()) return;
   // Emptying the log first keeps the last step small, and the table loadable after every step.
   if (log.checkpoint().version < table.version || !publisher_.IsIdle(root)) return publisher_.Checkpoint(root);
   for (Transaction& step : log.AdoptCheckpoint(CheckpointRecord(log.checkpoint())))

@@ -11,6 +11,9 @@
 
 namespace tamp::controller {
 
+// Of the commits that a request makes.
+inline constexpr const char* kRestAuthor = "REST";
+
 // Every table's log, published and kept short by checkpoints. A deleted table stays until its files are gone, but has
 // no name.
 class Tables {
@@ -21,7 +24,9 @@ class Tables {
   const TableState* Find(std::string_view name) const;
   // A name with no suffix gives both types. NotFound if that leaves none.
   Result<std::vector<const TableState*>> Resolve(std::string_view name, std::optional<TableType> type = {}) const;
-  Result<const TableState*> ResolveOne(std::string_view name) const;
+  Result<const TableState*> ResolveOne(std::string_view name, std::optional<TableType> type = {}) const;
+  // Those that had the name, and whose folders are still kept.
+  std::vector<const TableState*> Deleted(std::string_view name, std::optional<TableType> type) const;
   const TableState* FindByRoot(std::string_view root) const;
   std::vector<const TableState*> Named() const;
   std::vector<std::string> Roots() const;
@@ -51,5 +56,8 @@ class Tables {
   std::map<std::string, CommitLog, std::less<>> logs_;  // By root.
   StringMap roots_by_name_;
 };
+
+// Of deleted tables that had this name. With several, the error tells their folders.
+Result<const TableState*> OnlyDeleted(std::string_view name, const std::vector<const TableState*>& deleted);
 
 }  // namespace tamp::controller

@@ -11,31 +11,20 @@
 namespace tamp::controller {
 namespace {
 
-constexpr const char* kAuthor = "REST";
-
-// By the name with its type: of the deleted tables that `name` may mean, each that was the last to lose a segment.
-std::map<std::string, const TableState*> DeletedTables(const Tables& tables, std::string_view name, Instant since) {
-  std::map<std::string, const TableState*> deleted;
-  std::map<std::string, Instant> last_loss;
-  for (const std::string& root : tables.Roots()) {
-    const TableState& table = *tables.FindByRoot(root);
-    if (!table.dropped || (table.name() != name && table.config().raw_name != name)) continue;
-    for (const std::string& key : RemovedSince(table, since)) {
-      const Instant time = table.retired.at(key).removed_at;
-      if (time < last_loss[table.name()]) continue;
-      last_loss[table.name()] = time;
-      deleted[table.name()] = &table;
-    }
-  }
+// Those of that name with segments that were removed since then.
+std::vector<const TableState*> DeletedTables(const Tables& tables, std::string_view name, std::optional<TableType> type,
+                                             Instant since) {
+  std::vector<const TableState*> deleted = tables.Deleted(name, type);
+  std::erase_if(deleted, [&](const TableState* table) { return RemovedSince(*table, since).empty(); });
   return deleted;
 }
 
-Result<const TableState*> FindTable(const Tables& tables, std::string_view name, Instant since) {
-  Result<const TableState*> live = tables.ResolveOne(name);
-  if (live.status().code() != Code::kNotFound) return live;
-  const auto deleted = DeletedTables(tables, name, since);
-  if (deleted.size() > 1) return Invalid("table {} had both types: add _OFFLINE or _REALTIME", Quoted(name));
-  if (!deleted.empty()) return deleted.begin()->second;
+Result<const TableState*> FindTable(const Tables& tables, std::string_view name, std::optional<TableType> type,
+                                    Instant since) {
+  if (const TableState* table = tables.FindByRoot(name)) return table;
+  if (tables.Resolve(name, type).ok()) return tables.ResolveOne(name, type);
+  const std::vector<const TableState*> deleted = DeletedTables(tables, name, type, since);
+  if (!deleted.empty()) return OnlyDeleted(name, deleted);
   return NotFound("table {} does not exist, and none that was deleted since {} has files left", Quoted(name),
                   FormatIso(since));
 }
@@ -43,7 +32,7 @@ Result<const TableState*> FindTable(const Tables& tables, std::string_view name,
 // The commit that defines a deleted table again, under the schema that now has its name if there is one.
 Result<Commit> RevivalOf(const Leader& leader, const TableState& table) {
   if (leader.tables.Find(table.name()) != nullptr) return Conflict("table {} exists again", Quoted(table.name()));
-  Commit commit{.operation = Operation::kDefine, .author = kAuthor, .definition = table.definition};
+  Commit commit{.operation = Operation::kDefine, .author = kRestAuthor, .definition = table.definition};
   const Schema& own = table.definition->schema;
   const Result<const Schema*> schema = leader.admin.FindSchema(own.name);
   if (!schema.ok()) return commit;
@@ -72,8 +61,11 @@ UndeletePlan PlanFor(const Leader& leader, const TableState& table, const Undele
   }
   UndeletePlan plan =
       PlanUndelete({table, survey.since, survey.files, being_loaded, leader.term.config, leader.term.Now()}, limits);
-  if (!table.dropped && !DeletedTables(leader.tables, table.name(), survey.since).empty()) {
-    plan.warnings.emplace_back("an earlier table of this name was deleted, and cannot come back while this one exists");
+  if (table.dropped) return plan;
+  for (const TableState* earlier : DeletedTables(leader.tables, table.name(), std::nullopt, survey.since)) {
+    plan.warnings.push_back(fmt::format(
+        "an earlier table of this name, in the folder {}, was deleted, and cannot come back while this one exists",
+        earlier->root));
   }
   return plan;
 }
@@ -138,7 +130,8 @@ Status MoveBack(Leader& leader, const TableState& table, const UndeletePlan& pla
   for (const std::vector<std::string>& keys : plan.commits) {
     LogInfo("undeleting {} segment(s) of {}", keys.size(), table.name());
     TAMP_TRY(leader.tables.Append(
-        table.root, {.operation = Operation::kUndelete, .author = kAuthor, .changes_rows = true, .undeleted = keys}));
+        table.root,
+        {.operation = Operation::kUndelete, .author = kRestAuthor, .changes_rows = true, .undeleted = keys}));
   }
   return {};
 }
@@ -158,8 +151,9 @@ void LoadAndReply(Leader& leader, const TableState& table, const UndeletePlan& p
 
 }  // namespace
 
-Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since) {
-  TAMP_ASSIGN(const TableState* found, FindTable(leader.tables, table, since));
+Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since,
+                                     std::optional<TableType> type) {
+  TAMP_ASSIGN(const TableState* found, FindTable(leader.tables, table, type, since));
   UndeleteSurvey survey{found->root, since};
   for (const std::string& key : RemovedSince(*found, since)) survey.files[found->retired.at(key).segment.file];
   return survey;

@@ -22,8 +22,9 @@ struct UndeleteSurvey {
   FileSizes files;
 };
 
-// `table` may name a deleted table, if no other has its name.
-Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since);
+// `table` may be a table's folder, or the name of a deleted table if no other has it.
+Result<UndeleteSurvey> SurveyRemoved(const Leader& leader, std::string_view table, Instant since,
+                                     std::optional<TableType> type = {});
 Status LookUpFiles(DeepStore& store, UndeleteSurvey& survey);
 
 struct RemovedSegment {

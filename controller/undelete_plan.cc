@@ -31,13 +31,13 @@ Skip SkipFor(const std::string& key, Obstacle obstacle) {
   if (obstacle == Obstacle::kNotRecorded) {
     return {key, "NOT_RECORDED", "an earlier release removed it, and did not record which of its rows were live"};
   }
-  return {key, "REPLACED", "a replacement has taken the place of its rows"};
+  return {key, "REPLACED", "a replacement, or a later upload of its name, has taken the place of its rows"};
 }
 
 std::optional<Skip> ReasonToLeave(const UndeleteInput& input, const std::optional<RetentionPolicy>& retention,
                                   const std::string& key) {
   const Segment& segment = input.table.retired.at(key).segment;
-  if (input.being_loaded.contains(key)) return Skip{key, kInProgress, "another undelete is bringing it back"};
+  if (input.being_loaded.contains(key)) return Skip{key, kBeingUndeleted, "another undelete is bringing it back"};
   if (const auto file = input.files.find(segment.file); file != input.files.end()) {
     if (!file->second) return Skip{key, "FILE_GONE", "its file is not in the deep store"};
     if (*file->second != segment.bytes) {
@@ -78,7 +78,8 @@ std::vector<std::string> WarningsOfForgotten(const UndeleteInput& input) {
   }
   if (!input.table.condemned.empty()) {
     warnings.push_back(
-        fmt::format("{} file(s) of the table are condemned, and cannot come back", input.table.condemned.size()));
+        fmt::format("the sweeper is deleting {} file(s) of the table, and any segment among them is not listed",
+                    input.table.condemned.size()));
   }
   return warnings;
 }
@@ -123,6 +124,10 @@ UndeletePlan PlanUndelete(const UndeleteInput& input, const UndeleteLimits& limi
       (NeedsLoad(table, table.retired.at(keys[i])) ? loaded : moved).push_back(keys[i]);
     }
   }
+  if (!loaded.empty() && !table.segments.empty() && table.config().upsert && table.config().upsert->partial) {
+    plan.warnings.emplace_back(
+        "in a PARTIAL table, a key that was updated after the removal keeps only what those updates gave it");
+  }
   // They take their row ids in this order, and a compaction joins those whose ids are neighbours.
   std::ranges::stable_sort(moved, {}, [&](const std::string& key) { return StartOf(table.retired.at(key)); });
   plan.commits = Pack(table, moved, limits.segments_per_commit, INT64_MAX);
@@ -137,10 +142,11 @@ Status CheckWorthwhile(const TableState& table, const UndeletePlan& plan) {
     }
   }
   const auto count = [&](std::string_view reason) { return std::ranges::count(plan.skipped, reason, &Skip::reason); };
-  if (!plan.commits.empty() || !plan.loads.empty() || count(kInProgress) > 0 || count(kPastRetention) == 0) return {};
+  if (!plan.commits.empty() || !plan.loads.empty() || count(kBeingUndeleted) > 0 || count(kPastRetention) == 0)
+    return {};
   return Conflict(
       "the {} segment(s) that could come back are all past the retention of {}, which is {}, and would expire again at "
-      "once: correct the retention first",
+      "once: if that is a mistake, correct the retention first",
       count(kPastRetention), table.name(), FormatPeriod(table.config().retention.value_or(Millis(0))));
 }
 

@@ -46,7 +46,7 @@ struct UndeletePlan {
   std::vector<std::string> warnings;
 };
 inline constexpr const char* kPastRetention = "PAST_RETENTION";
-inline constexpr const char* kInProgress = "IN_PROGRESS";
+inline constexpr const char* kBeingUndeleted = "IN_PROGRESS";
 inline constexpr const char* kFileDamaged = "FILE_DAMAGED";
 
 UndeletePlan PlanUndelete(const UndeleteInput& input, const UndeleteLimits& limits = {});

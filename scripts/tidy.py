@@ -1,4 +1,4 @@
-"""Runs clang-tidy, in parallel, on the sources in build/compile_commands.json or on the given ones.
+"""Runs clang-tidy, in parallel, on the sources in build/lint/compile_commands.json or on the given ones.
 
 A file that passes leaves a marker in the user's cache folder. The marker is named for everything that could change
 the verdict: the tool, its config, the compiler flags and the bytes of each file that the compiler reads. The path of
@@ -19,6 +19,7 @@ from pathlib import Path
 
 TIDY = "clang-tidy-19"
 SCAN_DEPS = "clang-scan-deps-19"
+BUILD = Path("build/lint")
 JOBS = len(os.sched_getaffinity(0))
 MARKER_LIFETIME_SECONDS = 30 * 24 * 3600
 
@@ -86,7 +87,7 @@ class Checker:
     def check(self, source: Source) -> str | None:
         """What clang-tidy reported, or None if the file passed."""
         marker = self.marker(source)
-        command = [TIDY, "--quiet", "-p", str(self.root / "build"), str(source.path)]
+        command = [TIDY, "--quiet", "-p", str(self.root / BUILD), str(source.path)]
         run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if run.returncode != 0:
             return run.stdout + run.stderr
@@ -107,8 +108,8 @@ def source_root(build: Path) -> Path:
 
 
 def main(files: list[str]) -> int:
-    root = source_root(Path("build"))
-    sources = find_sources(root / "build")
+    root = source_root(BUILD)
+    sources = find_sources(root / BUILD)
     if files:
         wanted = {Path(file).resolve() for file in files}
         sources = [source for source in sources if source.path.resolve() in wanted]

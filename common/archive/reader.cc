@@ -38,6 +38,16 @@ Result<PathsByVersion> ListVersions(DeepStore& store, const std::string& root, s
   return paths;
 }
 
+// The checkpoints, and the commits that follow the newest without a gap.
+Result<PathsByVersion> ListUnbrokenHistory(DeepStore& store, const std::string& root) {
+  TAMP_ASSIGN(PathsByVersion files, ListVersions(store, root, layout::kCheckpointFolder));
+  TAMP_ASSIGN(const PathsByVersion commits, ListVersions(store, root, layout::kCommitFolder));
+  for (int64_t next = files.empty() ? 0 : files.begin()->first + 1; commits.contains(next); ++next) {
+    files.insert(*commits.find(next));
+  }
+  return files;
+}
+
 Result<ArchivedCommit> ReadCommit(DeepStore& store, const std::string& path) {
   TAMP_ASSIGN(const auto file, store.Open(path));
   ArchivedCommit commit;
@@ -118,16 +128,25 @@ Result<TableState> ReadVersion(DeepStore& store, const std::string& root, int64_
 }
 
 Result<Head> ReadHead(DeepStore& store, const std::string& root) {
-  TAMP_ASSIGN(const PathsByVersion entries, ListVersions(store, root, delta::kLogFolder));
-  if (entries.empty()) return NotFound("{} has no Delta log", store.Uri(root));
-  const auto& [version, entry] = *entries.begin();
+  TAMP_ASSIGN(PathsByVersion files, ListVersions(store, root, delta::kLogFolder));
+  const bool has_delta_log = !files.empty();
+  if (!has_delta_log) {
+    TAMP_ASSIGN(files, ListUnbrokenHistory(store, root));
+    if (files.empty()) return NotFound("{} has no published version", store.Uri(root));
+  }
+  const auto& [version, path] = *files.begin();
   Result<Publication> publication = Replay(store, root, version, /*with_delta=*/true);
-  if (publication.status().code() == Code::kNotFound) return Corrupt("{}", publication.status().message());
+  if (publication.status().code() == Code::kNotFound) {
+    TAMP_ASSIGN(const bool is_ours, store.Exists(CommitPath(root, version)));
+    if (is_ours) return Corrupt("{}", publication.status().message());
+    return Corrupt("{}, and {} has no record of Tamp's: if another program wrote it, move it away",
+                   publication.status().message(), store.Uri(path));
+  }
   TAMP_TRY(publication);
-  TAMP_ASSIGN(const StoredFile file, store.Stat(entry));
+  TAMP_ASSIGN(const StoredFile file, store.Stat(path));
   // There is none where the log began at this version.
   TAMP_ASSIGN(const std::vector<ArchivedCommit> last, ReadCommits(store, {CommitPath(root, version)}));
-  return Head{std::move(*publication), last.empty() ? file.modified : last.front().commit.time};
+  return Head{std::move(*publication), last.empty() ? file.modified : last.front().commit.time, has_delta_log};
 }
 
 Result<std::vector<ArchivedCommit>> ReadHistory(DeepStore& store, const std::string& root, const HistoryRange& range) {

@@ -19,8 +19,9 @@ Result<TableState> ReadVersion(DeepStore& store, const std::string& root, int64_
 struct Head {
   Publication publication;
   Instant time;  // Of its last commit.
+  bool has_delta_log = true;
 };
-// The table at the last version of its Delta log. NotFound if there is none.
+// The table at the last version of its Delta log, or if that is gone, of its own records. NotFound if there is none.
 Result<Head> ReadHead(DeepStore& store, const std::string& root);
 
 struct HistoryRange {

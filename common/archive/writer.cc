@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "common/catalog/sealed_file.h"
+#include "common/catalog/stored_cluster.h"
 #include "common/delta/checkpoint.h"
 #include "common/delta/layout.h"
 
@@ -67,7 +68,11 @@ Status Writer::Prepare() {
 Status Writer::WritePrepared(DeepStore& store) {
   TAMP_TRY(SkipPublished(store));
   if (prepared_.empty()) return {};
-  TAMP_ASSIGN(const bool follows, FollowsHead(store));
+  TAMP_ASSIGN(const Place place, FindPlace(store));
+  if (place.passed_at) {
+    MarkPublished(std::min(prepared_.size(), static_cast<size_t>(*place.passed_at - prepared_.front().number + 1)));
+    return {};
+  }
 
   // They replace any that a cluster wrote for these versions just before its metastore was lost.
   std::vector<const std::pair<std::string, std::string>*> files;
@@ -76,7 +81,7 @@ Status Writer::WritePrepared(DeepStore& store) {
   }
   TAMP_TRY(CallSideBySide(files.size(), [&](size_t i) { return store.Replace(files[i]->first, files[i]->second); }));
 
-  if (!follows) {
+  if (place.begins_anew) {
     // To a reader this is a log whose start has been cleaned up.
     TAMP_TRY(delta::WriteCheckpoint(store, publication_));
     TAMP_TRY(WriteEntry(store, prepared_.back()));
@@ -111,22 +116,39 @@ Result<bool> Writer::IsPublished(DeepStore& store, const Version& version) const
       Printable(store.Uri(path)));
 }
 
-// False where the log has to begin anew. A writer that has slept through a clean-up gets an error.
-Result<bool> Writer::FollowsHead(DeepStore& store) const {
+// A writer that has slept through a clean-up, or whose metastore is an old one, gets an error.
+Result<Writer::Place> Writer::FindPlace(DeepStore& store) const {
   const int64_t first = prepared_.front().number;
-  if (first == 0) return true;
-  TAMP_ASSIGN(const bool follows, store.Exists(PathOf(delta::EntryFile(first - 1))));
-  if (follows) return true;
+  TAMP_ASSIGN(const bool follows, first == 0 ? Result<bool>(false) : store.Exists(PathOf(delta::EntryFile(first - 1))));
+  if (follows) return Place();
+  TAMP_TRY(CheckMounted(store));
   TAMP_ASSIGN(const Listing log, store.List(PathOf(delta::kLogFolder)));
-  const auto is_later = [&](const StoredFile& file) {
-    return file.name.ends_with(delta::kEntrySuffix) && layout::VersionInName(file.name) > prepared_.back().number;
-  };
-  if (std::ranges::any_of(log.files, is_later)) return Conflict("the Delta log has gone past version {}", first);
-  if (!log_begun_) return false;
-  TAMP_ASSIGN(const Listing own, store.List(PathOf("_tamp")));
-  if (own.folders.empty()) return IoError("{} is gone", Printable(store.Uri(publication_.table.root)));
-  LogWarning("the Delta log of {} has lost version {}, and begins anew", publication_.table.name(), first - 1);
-  return false;
+  for (const StoredFile& file : log.files) {
+    const int64_t later = layout::VersionInName(file.name).value_or(-1);
+    if (later < first || !file.name.ends_with(delta::kEntrySuffix)) continue;
+    TAMP_ASSIGN(const std::string actions, store.Read(PathOf(delta::EntryFile(later))));
+    if (IsOwnEntry(later, actions)) return Place{.passed_at = later};
+    return Conflict(
+        "the Delta log has gone past version {}: another cluster has written to the table, or the metastore is older "
+        "than the deep store",
+        first);
+  }
+  if (first == 0) return Place();
+  if (log_begun_) {
+    TAMP_ASSIGN(const Listing own, store.List(PathOf("_tamp")));
+    const auto is_history = [](const std::string& folder) { return folder == "commits" || folder == "checkpoints"; };
+    if (std::ranges::none_of(own.folders, is_history))
+      return IoError("{} is gone", Printable(store.Uri(publication_.table.root)));
+    LogWarning("the Delta log of {} has lost version {}, and begins anew", publication_.table.name(), first - 1);
+  }
+  return Place{.begins_anew = true};
+}
+
+bool Writer::IsOwnEntry(int64_t version, std::string_view actions) const {
+  auto index = static_cast<size_t>(version - prepared_.front().number);
+  if (index < prepared_.size()) return delta::SameCommit(prepared_[index].actions, actions);
+  index -= prepared_.size();
+  return index < commits_.size() && delta::CommitIdIn(actions) == commits_[index].id;
 }
 
 Status Writer::WriteEntry(DeepStore& store, const Version& version) const {

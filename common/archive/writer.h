@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,12 +36,19 @@ class Writer {
     std::vector<std::pair<std::string, std::string>> files;  // What goes before it: paths and bytes.
   };
 
+  // Where the prepared versions stand in the Delta log. With neither of these, they follow its head.
+  struct Place {
+    bool begins_anew = false;
+    std::optional<int64_t> passed_at;  // The log starts at this later version, which an earlier leader wrote.
+  };
+
   Status Prepare();
   Version VersionOf(delta::Entry entry) const;
   Status WritePrepared(DeepStore& store);
   Status SkipPublished(DeepStore& store);
   Result<bool> IsPublished(DeepStore& store, const Version& version) const;
-  Result<bool> FollowsHead(DeepStore& store) const;
+  Result<Place> FindPlace(DeepStore& store) const;
+  bool IsOwnEntry(int64_t version, std::string_view actions) const;
   Status WriteEntry(DeepStore& store, const Version& version) const;
   void MarkPublished(size_t count);
   std::string PathOf(std::string_view file) const;

@@ -240,6 +240,7 @@ TAMP_FIELDS(TableState) {
   f("keys", r.keys, kSince2);
   f("replacements", r.replacements, kSince2);
   f("streams", r.streams, kSince2);
+  f("removedColumns", r.removed_columns, kSince3);
   f("hold", r.hold, kSince3);
 }
 

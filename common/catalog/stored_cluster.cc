@@ -20,7 +20,7 @@ Status CreateCluster(const Stores& stores, IdSource& ids) {
   if (stores.deep->Write(layout::kFirstClusterMarker, Encode(identity)).status().code() == Code::kConflict) {
     LogWarning(
         "this is a new, empty cluster, but another has used {}: check that the metastore is the right one. If its "
-        "data is lost, 'tamp restore' brings the tables back",
+        "data is lost, and no controller of that cluster still runs, 'tamp restore' brings the tables back",
         stores.deep->Uri(""));
   }
   return {};
@@ -59,6 +59,11 @@ Status CheckDeepStore(const Stores& stores) {
     return Invalid("{} is not this cluster's deep store: it lacks {}", stores.deep->Uri(""), marker);
   }
   return found;
+}
+
+Status CheckMounted(DeepStore& store) {
+  TAMP_ASSIGN(const Listing markers, store.List("_tamp"));
+  return markers.files.empty() ? IoError("{} is empty or not mounted", Printable(store.Uri(""))) : Status();
 }
 
 Result<StoredCluster> LoadCluster(const Stores& stores) {

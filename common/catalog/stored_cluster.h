@@ -26,6 +26,9 @@ Status JoinCluster(const Stores& stores, IdSource& ids);
 // Whether the deep store is the one that the cluster was created with. Blocks.
 Status CheckDeepStore(const Stores& stores);
 
+// Whether some cluster's marker is there. A write would succeed in the empty folder that a lost mount leaves. Blocks.
+Status CheckMounted(DeepStore& store);
+
 // Blocks. Call it after fencing out earlier leaders, so that nothing changes meanwhile.
 Result<StoredCluster> LoadCluster(const Stores& stores);
 

@@ -20,7 +20,7 @@ namespace {
 using arrow::Type;
 using TypePtr = std::shared_ptr<arrow::DataType>;
 
-TypePtr ElementType(const FieldSpec& field) {
+TypePtr StoredValueType(const FieldSpec& field) {
   const TypePtr type = StorageType(field);
   return field.multi_value ? type->field(0)->type() : type;
 }
@@ -71,7 +71,7 @@ Result<std::string_view> CheckJson(std::string_view text) {
 }
 
 Result<ArrayPtr> ParseValues(const arrow::Array& values, const FieldSpec& field, BadValues& bad) {
-  const TypePtr type = ElementType(field);
+  const TypePtr type = StoredValueType(field);
   const auto decimal = [&](std::string_view text) -> Result<arrow::Decimal128> {
     TAMP_ASSIGN(const __int128_t value, ParseDecimal(text, field.precision, field.scale));
     return arrow::Decimal128(static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value));
@@ -178,7 +178,7 @@ Result<std::optional<std::string>> Substitute(const FieldSpec& field) {
 }  // namespace
 
 Result<ArrayPtr> ConvertValues(const ArrayPtr& values, const FieldSpec& field, BadValues& bad) {
-  const TypePtr type = ElementType(field);
+  const TypePtr type = StoredValueType(field);
   const Type::type from = values->type_id();
   if (values->null_count() == values->length() && !values->type()->Equals(type)) {
     return NullArray(type, values->length());

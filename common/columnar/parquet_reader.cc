@@ -75,9 +75,9 @@ Status CheckCodes(const arrow::ArrayData& column) {
   return FromArrow(arrow::internal::CheckIndexBounds(codes, column.dictionary->length));
 }
 
-class Reader final : public ParquetReader {
+class RowGroupReader final : public ParquetReader {
  public:
-  explicit Reader(ReadRoom room) : room_(std::move(room)), shelf_(room_.scratch_dir, 0, 0) {}
+  explicit RowGroupReader(ReadRoom room) : room_(std::move(room)), shelf_(room_.scratch_dir, 0, 0) {}
 
   Status Open(std::shared_ptr<FileReader> file, const std::function<bool(const std::string&)>& wanted) {
     parquet::ReaderProperties properties;
@@ -230,7 +230,7 @@ Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> f
                                                    ReadRoom room) {
   InitializeArrow();
   TAMP_TRY(CheckMagic(*file));
-  auto reader = std::make_unique<Reader>(std::move(room));
+  auto reader = std::make_unique<RowGroupReader>(std::move(room));
   TAMP_TRY(AsDamage(Guarded([&] { return reader->Open(std::move(file), wanted); })));
   return reader;
 }

@@ -31,10 +31,10 @@ Status Verify(const FileReader& file, const Segment& segment) {
   return {};
 }
 
-class Reader final : public SegmentReader {
+class ConformingReader final : public SegmentReader {
  public:
-  Reader(std::unique_ptr<BatchReader> file, std::shared_ptr<arrow::Schema> stored_schema, std::string label,
-         DefinitionPtr table, std::vector<std::string> hidden)
+  ConformingReader(std::unique_ptr<BatchReader> file, std::shared_ptr<arrow::Schema> stored_schema, std::string label,
+                   DefinitionPtr table, std::vector<std::string> hidden)
       : file_(std::move(file)),
         stored_schema_(std::move(stored_schema)),
         label_(std::move(label)),
@@ -133,8 +133,8 @@ Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::
   TAMP_TRY(Verify(*stored.file, segment).In(stored.label));
   TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, hidden_columns, std::move(room)));
   auto schema = parquet->schema();
-  return std::make_unique<Reader>(std::move(parquet), std::move(schema), std::move(stored.label), std::move(table),
-                                  hidden_columns);
+  return std::make_unique<ConformingReader>(std::move(parquet), std::move(schema), std::move(stored.label),
+                                            std::move(table), hidden_columns);
 }
 
 Status VerifySegment(DeepStore& store, const std::string& table_root, const Segment& segment) {
@@ -151,8 +151,8 @@ Result<std::unique_ptr<SegmentReader>> OpenSegmentPart(DeepStore& store, const s
     return Corrupt("{}: it has {} rows, but was written with {}", stored.label, parquet->rows(), segment.rows);
   }
   auto schema = parquet->schema();
-  return std::make_unique<Reader>(OnlyPart(std::move(parquet), segment.ids(), part), std::move(schema),
-                                  std::move(stored.label), std::move(table), std::vector<std::string>());
+  return std::make_unique<ConformingReader>(OnlyPart(std::move(parquet), segment.ids(), part), std::move(schema),
+                                            std::move(stored.label), std::move(table), std::vector<std::string>());
 }
 
 }  // namespace tamp

@@ -20,7 +20,6 @@
 namespace tamp::delta {
 namespace {
 
-constexpr int kLeadingColumns = 32;
 constexpr size_t kMaxTextBytes = 48;
 // The years 1 to 9999, which every reader can parse.
 constexpr int64_t kFirstMs = -62'135'596'800'000;

@@ -149,12 +149,6 @@ class EntryBuilder {
   Entry entry_;
 };
 
-std::optional<std::string> CommitIdIn(std::string_view actions) {
-  const Result<Json> first = ParseJsonObject(actions.substr(0, actions.find('\n')));
-  const Json::json_pointer id("/commitInfo/txnId");
-  return first.ok() && first->contains(id) ? ScalarText(first->at(id)) : std::nullopt;
-}
-
 }  // namespace
 
 Result<Entry> Advance(Publication& publication, const Commit& commit) {
@@ -181,6 +175,12 @@ Entry Begin(Publication& publication) {
   Names names;
   AddAllNames(publication.table, names);
   return EntryBuilder(publication, opening).Build(names, nullptr, false);
+}
+
+std::optional<std::string> CommitIdIn(std::string_view actions) {
+  const Result<Json> first = ParseJsonObject(actions.substr(0, actions.find('\n')));
+  const Json::json_pointer id("/commitInfo/txnId");
+  return first.ok() && first->contains(id) ? ScalarText(first->at(id)) : std::nullopt;
 }
 
 bool SameCommit(std::string_view actions, std::string_view other) {

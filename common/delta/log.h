@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,8 @@ Result<Entry> Advance(Publication& publication, const Commit& commit);
 // For a table whose earlier commits are gone: gives its present version as one that states the whole table.
 Entry Begin(Publication& publication);
 
+// The id of the commit that an entry is for, if it gives one.
+std::optional<std::string> CommitIdIn(std::string_view actions);
 // Whether both are entries for one commit. Two releases may differ in the rest.
 bool SameCommit(std::string_view actions, std::string_view other);
 

@@ -7,6 +7,9 @@
 
 namespace tamp::delta {
 
+// So many single-value columns have statistics, whatever their use.
+inline constexpr int kLeadingColumns = 32;
+
 // Of one value, such as `long` or `decimal(38,18)`.
 std::string ValueType(const FieldSpec& field);
 
@@ -17,6 +20,6 @@ std::string SchemaString(const Schema& schema);
 bool KeepsColumns(const Schema& before, const Schema& after);
 
 // How Delta readers will see the files that were written under `before` otherwise than Tamp does, column by column.
-std::vector<std::string> SchemaChangeWarnings(const Schema& before, const TableDefinition& after);
+std::vector<std::string> SchemaChangeWarnings(const TableDefinition& before, const TableDefinition& after);
 
 }  // namespace tamp::delta

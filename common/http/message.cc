@@ -103,6 +103,9 @@ Result<bool> Request::QueryFlag(std::string_view name, bool fallback) const {
   if (!text) return fallback;
   const std::optional<bool> value = ParseBoolean(*text);
   if (!value) return Invalid("parameter {} must be true or false, not {}", name, Quoted(*text));
+  for (const std::string& other : QueryAll(name)) {
+    if (ParseBoolean(other) != value) return Invalid("parameter {} is given twice, with different values", name);
+  }
   return *value;
 }
 

@@ -22,7 +22,7 @@ void AppendText(std::string_view text, std::string& key) {
   key.append(text);
 }
 
-void AppendValue(const arrow::Array& column, int64_t row, std::string& key) {
+void AppendKeyPart(const arrow::Array& column, int64_t row, std::string& key) {
   switch (column.type_id()) {
     case arrow::Type::STRING:
     case arrow::Type::BINARY:
@@ -64,7 +64,7 @@ Result<RowKeys> RowKeys::Of(const arrow::RecordBatch& batch, const Schema& schem
         keys.bytes_.resize(keys.ends_.back());
         break;
       }
-      AppendValue(*column, row, keys.bytes_);
+      AppendKeyPart(*column, row, keys.bytes_);
     }
     keys.ends_.push_back(keys.bytes_.size());
   }

@@ -8,7 +8,7 @@ namespace {
 
 using enum ReplacementState;
 
-constexpr size_t kMaxNameBytes = 200;
+constexpr size_t kMaxUploadNameBytes = 200;
 
 bool Among(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -190,11 +190,12 @@ void Enter(ReplacementState next, Replacement& replacement, const TableState& st
 
 Status CheckUploadName(std::string_view name) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
-  if (!name.empty() && name.size() <= kMaxNameBytes && name.front() != '.' && std::ranges::all_of(name, allowed)) {
+  if (!name.empty() && name.size() <= kMaxUploadNameBytes && name.front() != '.' &&
+      std::ranges::all_of(name, allowed)) {
     return {};
   }
   return Invalid("{} cannot name a segment: use up to {} letters, digits, '_', '-' and '.', with no '.' first",
-                 Quoted(name), kMaxNameBytes);
+                 Quoted(name), kMaxUploadNameBytes);
 }
 
 std::vector<std::string> SegmentsNamed(const SegmentMap& set, std::string_view name) {

@@ -34,7 +34,7 @@ constexpr std::string_view kFieldKeys =
     "name dataType singleValueField defaultNullValue defaultNullValueString notNull maxLength maxLengthExceedStrategy "
     "allowTrailingZeros transformFunction fieldType description tags fieldId aliases metadata virtualColumnProvider "
     "precision scale format granularity sampleValue incomingGranularitySpec outgoingGranularitySpec";
-constexpr std::array<KnownKeys, 5> kKnownKeys{{
+constexpr std::array<KnownKeys, 5> kSchemaKeys{{
     {"",
      "schemaName dimensionFieldSpecs metricFieldSpecs dateTimeFieldSpecs complexFieldSpecs timeFieldSpec "
      "primaryKeyColumns enableColumnBasedNullHandling description tags"},
@@ -329,7 +329,7 @@ Result<Schema> ParseSchema(const Json& document) {
   }
   TAMP_ASSIGN(schema.column_based_null_handling, root.Boolean("enableColumnBasedNullHandling", false));
   schema.document = WithFieldTypes(document);
-  schema.unrecognized = UnrecognizedKeys(document, kKnownKeys);
+  schema.unrecognized = UnrecognizedKeys(document, kSchemaKeys);
   return schema;
 }
 

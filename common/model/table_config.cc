@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array<TableType, 2> kTableTypes{TableType::kOffline, TableType::kRealtime};
 
-constexpr std::array<KnownKeys, 9> kKnownKeys{{
+constexpr std::array<KnownKeys, 9> kTableKeys{{
     {"",
      "tableName tableType segmentsConfig tenants tableIndexConfig metadata quota task routing query fieldConfigList "
      "instanceAssignmentConfigMap instancePartitionsMap segmentAssignmentConfigMap upsertConfig dedupConfig "
@@ -290,7 +290,7 @@ Result<TableConfig> ParseTableConfig(const Json& document, const VariableLookup&
   stored["tableName"] = config.name;
   stored["tableType"] = std::string(TableTypeName(config.type));
   config.document = DumpJson(stored);
-  config.unrecognized = UnrecognizedKeys(document, kKnownKeys);
+  config.unrecognized = UnrecognizedKeys(document, kTableKeys);
   return config;
 }
 

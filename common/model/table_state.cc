@@ -144,6 +144,13 @@ bool StartAlike(const TableConfig& a, const TableConfig& b) {
   });
 }
 
+void NoteRemovedColumns(TableState& state, const Schema& next) {
+  const bool has_files = !state.segments.empty() || !state.retired.empty() || !state.replacements.empty();
+  if (!has_files) return state.removed_columns.clear();
+  for (const FieldSpec& field : state.definition->schema.fields) state.removed_columns.insert(ToLower(field.name));
+  for (const FieldSpec& field : next.fields) state.removed_columns.erase(ToLower(field.name));
+}
+
 void MoveStreams(StreamState& streams, const Commit& commit) {
   if (commit.pause) streams.pause = *commit.pause;
   for (const auto& [topic, partitions] : commit.positions) {
@@ -204,6 +211,7 @@ Status Apply(TableState& state, const Commit& commit) {
   OutdateRemoved(state, commit);
   if (commit.definition) {
     RedefineKeys(state, commit);
+    NoteRemovedColumns(state, commit.definition->schema);
     if (!state.definition || !StartAlike(state.config(), commit.definition->config))
       state.streams.defined_at = commit.time;
     state.definition = commit.definition;

@@ -77,6 +77,7 @@ struct TableState {
   DefinitionPtr definition;
   bool dropped = false;
   TableHold hold;
+  std::set<std::string> removed_columns;  // Of those that a schema has dropped, the names in lower case.
 
   SegmentMap segments;
   KeyState keys;

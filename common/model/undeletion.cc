@@ -168,9 +168,13 @@ Status CheckUndeletion(const TableState& state, const std::vector<std::string>& 
 
 void ApplyUndeletion(TableState& state, const Commit& commit) {
   for (const std::string& key : commit.undeleted) {
-    Segment segment = std::move(state.retired.extract(key).mapped().segment);
+    RetiredSegment retired = std::move(state.retired.extract(key).mapped());
+    Segment segment = std::move(retired.segment);
     if (commit.operation == kLoad) {
-      state.retired[key] = {std::move(segment), kLoad, commit.time, std::nullopt, state.version + 1};
+      // The file is the only copy of the rows that lost to newer ones, so it goes no sooner than it would have.
+      const Instant due = retired.removed_at + retired.keep_for.value_or(state.config().deleted_segments_retention);
+      const Millis keep_for = std::max(due - commit.time, state.config().replaced_segments_retention);
+      state.retired[key] = {std::move(segment), kLoad, commit.time, keep_for, state.version + 1};
       continue;
     }
     GiveFreshIds(state, segment);
@@ -186,6 +190,11 @@ bool OutdatesRemoved(const TableDefinition& table, const TableDefinition& next) 
 void OutdateRemoved(TableState& state, const Commit& commit) {
   if (commit.definition && state.definition) OutdateByDefinition(state, *commit.definition);
   if (SpreadsKeysAnew(state, commit)) Outdate(state, kDefine, Any);
+  // A merge would free the name, and the rows of both uploads could then be in the table.
+  if (!commit.uploaded_as.empty() && commit.set.empty() && !state.config().indexes_keys()) {
+    Outdate(state, kSwitch,
+            [&](const RetiredSegment& retired) { return retired.segment.uploaded_as == commit.uploaded_as; });
+  }
   if (commit.operation != kSwitch && commit.operation != kRevert) return;
   const Replacement& replacement = state.replacements.at(commit.set);
   if (!replacement.whole_table) {

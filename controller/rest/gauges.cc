@@ -13,7 +13,7 @@ constexpr Metric kRows{"tamp_table_rows", "Rows in the table's segments."};
 constexpr Metric kLiveRows{"tamp_table_live_rows", "Rows that readers see: neither superseded nor deleted."};
 constexpr Metric kBytes{"tamp_table_bytes", "Bytes in the table's segments."};
 constexpr Metric kRetained{"tamp_table_removed_bytes", "Bytes of removed segments whose files are still kept."};
-constexpr Metric kOnHold{"tamp_table_on_hold", "1 while nothing of the table expires or is deleted."};
+constexpr Metric kTableOnHold{"tamp_table_on_hold", "1 while nothing of the table expires or is deleted."};
 constexpr Metric kSubtasks{"tamp_subtasks", "Unfinished subtasks."};
 constexpr Metric kOldestWait{"tamp_subtask_max_wait_seconds", "The age of the oldest waiting subtask."};
 constexpr Metric kPublished{"tamp_table_published_version", "The latest version that Delta readers can see."};
@@ -38,7 +38,7 @@ void AddTableGauges(const TableState& table, std::vector<GaugeReading>& gauges) 
   gauges.push_back({kLiveRows, labels, live_rows});
   gauges.push_back({kBytes, labels, bytes});
   gauges.push_back({kRetained, labels, retained});
-  gauges.push_back({kOnHold, labels, table.hold.held ? 1.0 : 0.0});
+  gauges.push_back({kTableOnHold, labels, table.hold.held ? 1.0 : 0.0});
 }
 
 void AddPublishGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {

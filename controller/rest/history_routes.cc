@@ -82,7 +82,7 @@ Result<http::Response> GetSnapshot(const Gate& gate, DeepStore& store, const Req
     reply = SnapshotOf(store, earlier, with_hidden_rows);
   }
   reply["publishedVersion"] = progress.version;
-  if (!progress.problem.empty()) reply["publishProblem"] = progress.problem;
+  if (!progress.problem.ok()) reply["publishProblem"] = progress.problem.message();
   return http::JsonResponse(reply);
 }
 

@@ -71,6 +71,11 @@ Result<std::string> Admit(const Gate& gate, const std::string& table_name, Stage
   TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
     TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(table_name));
     full_name = table->name();
+    // Another cluster that has taken the table over would sweep these rows away.
+    if (table->FindReceipt(staged.idempotency_key) == nullptr) {
+      const Status diverged = leader.tables.publisher().ProgressOf(table->root).Divergence();
+      TAMP_TRY(diverged.In("nothing is loaded until the table can be published"));
+    }
     staged.table_root = table->root;
     staged.file = layout::UploadFile(leader.term.ids.Uuid());
     // Settled now, so that an upload which outlasts its replacement cannot land in the current set.
@@ -83,8 +88,10 @@ Result<std::string> Admit(const Gate& gate, const std::string& table_name, Stage
 Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload& upload, StagedUpload& staged) {
   staged.name = upload.file_name().empty() ? "the upload" : Prefix(upload.file_name(), kMaxNameBytes);
   const Result<FileDigest> digest = Copy(upload, store, layout::Child(staged.table_root, staged.file));
-  if (digest.status().code() == Code::kIo)
+  if (digest.status().code() == Code::kIo) {
     std::ignore = gate.Peek([](Leader& leader) { leader.health.SuspectDeepStore(); });
+    return Unavailable("{}", digest.status().message());
+  }
   TAMP_TRY(digest);
   staged.checksum = digest->checksum;
   return LoadAndWait(gate, store, staged);

@@ -13,7 +13,7 @@ using http::Request;
 
 constexpr const char* kEntryId = "segmentLineageEntryId";
 
-Result<const TableState*> RequestedTable(Leader& leader, const Request& request) {
+Result<const TableState*> TableOfStatedType(Leader& leader, const Request& request) {
   TAMP_TRY(RequiredQuery(request, "type"));
   TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
   return tables.front();
@@ -42,7 +42,7 @@ Result<std::vector<std::string>> NamesIn(const Json& body, const char* key) {
 }
 
 Result<Json> Start(Leader& leader, const Request& request, const Json& body) {
-  TAMP_ASSIGN(const TableState* table, RequestedTable(leader, request));
+  TAMP_ASSIGN(const TableState* table, TableOfStatedType(leader, request));
   TAMP_ASSIGN(const bool force_cleanup, request.QueryFlag("forceCleanup", false));
   TAMP_TRY(CheckBody(body, {"segmentsFrom", "segmentsTo"}));
   TAMP_ASSIGN(std::vector<std::string> from, NamesIn(body, "segmentsFrom"));
@@ -52,7 +52,7 @@ Result<Json> Start(Leader& leader, const Request& request, const Json& body) {
 }
 
 Result<Json> End(Leader& leader, const Request& request, const Json& body) {
-  TAMP_ASSIGN(const TableState* table, RequestedTable(leader, request));
+  TAMP_ASSIGN(const TableState* table, TableOfStatedType(leader, request));
   TAMP_ASSIGN(const std::string id, RequiredQuery(request, kEntryId));
   TAMP_ASSIGN(const bool cleanup, request.QueryFlag("cleanup", false));
   TAMP_TRY(CheckBody(body, {"segmentsTo"}));
@@ -66,7 +66,7 @@ Result<Json> End(Leader& leader, const Request& request, const Json& body) {
 }
 
 Result<Json> Revert(Leader& leader, const Request& request, const Json& /*body*/) {
-  TAMP_ASSIGN(const TableState* table, RequestedTable(leader, request));
+  TAMP_ASSIGN(const TableState* table, TableOfStatedType(leader, request));
   TAMP_ASSIGN(const std::string id, RequiredQuery(request, kEntryId));
   TAMP_ASSIGN(const bool force, request.QueryFlag("forceRevert", false));
   TAMP_TRY(leader.replacements.Revert(*table, id, force));
@@ -79,7 +79,7 @@ const char* StateName(ReplacementState state) {
 }
 
 Result<Json> Lineage(Leader& leader, const Request& request, const Json& /*body*/) {
-  TAMP_ASSIGN(const TableState* table, RequestedTable(leader, request));
+  TAMP_ASSIGN(const TableState* table, TableOfStatedType(leader, request));
   if (table->replacements.empty()) return Json();
   Json entries;
   for (const auto& [id, entry] : table->replacements) {

@@ -40,6 +40,17 @@ Status RestoreOne(const Gate& gate, DeepStore& store, const Request& request, co
   return OnBehalfOf(request, gate, [&](Leader& leader) { return Restore(leader, found, checkpoint); });
 }
 
+// A location, as a reply gives it, stands for its folder.
+std::vector<std::string> WantedTables(const DeepStore& store, const Request& request) {
+  const std::string prefix = store.Uri("") + "/";
+  std::vector<std::string> wanted = request.QueryAll("table");
+  for (std::string& name : wanted) {
+    if (name.starts_with(prefix)) name.erase(0, prefix.size());
+    if (name.ends_with('/')) name.pop_back();
+  }
+  return wanted;
+}
+
 Result<http::Response> PostRestore(const Gate& gate, DeepStore& store, const Request& request) {
   TAMP_TRY(RefuseOtherParameters(request, {"table", "dryRun"}));
   TAMP_ASSIGN(const bool dry_run, request.QueryFlag("dryRun", false));
@@ -48,10 +59,15 @@ Result<http::Response> PostRestore(const Gate& gate, DeepStore& store, const Req
     std::ranges::move(leader.tables.Roots(), std::inserter(known, known.end()));
     return Status();
   }));
-  TAMP_ASSIGN(std::vector<FoundTable> tables, FindTables(store, known, request.QueryAll("table")));
+  TAMP_ASSIGN(std::vector<FoundTable> tables, FindTables(store, known, WantedTables(store, request)));
   Json entries = Json::array();
+  StringMap roots_by_name;
   for (FoundTable& found : tables) {
     if (found.problem.ok()) found.problem = RestoreOne(gate, store, request, found, dry_run);
+    if (const TableState& table = found.head.publication.table; found.problem.ok() && !table.dropped) {
+      const std::string& first = roots_by_name.emplace(table.name(), found.root).first->second;
+      if (first != found.root) found.problem = Conflict("a table of that name was written later, in {}", first);
+    }
     entries.push_back(Describe(store, found, dry_run));
   }
   return http::JsonResponse({{"tables", std::move(entries)}});

@@ -82,7 +82,7 @@ Result<const TableState*> TableHoldingSegment(Leader& leader, const Request& req
   return NotFound("table {} has no segment {}", Quoted(request.params.at("name")), Quoted(name));
 }
 
-Result<Json> GetMetadata(Leader& leader, const Request& request) {
+Result<Json> GetSegmentMetadata(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const TableState* table, TableHoldingSegment(leader, request));
   return Metadata(leader, *table, table->segments.at(request.params.at("segment")));
 }
@@ -123,7 +123,7 @@ Result<Json> DeleteSegments(Leader& leader, const Request& request) {
 void AddSegmentRoutes(const Api& api) {
   api.Add("GET", "/segments/{name}", ListSegments);
   api.Add("GET", "/segments/{name}/zkmetadata", GetAllMetadata);
-  api.Add("GET", "/segments/{name}/{segment}/metadata", GetMetadata);
+  api.Add("GET", "/segments/{name}/{segment}/metadata", GetSegmentMetadata);
   api.Add("DELETE", "/segments/{name}", DeleteSegments);
   api.Add("DELETE", "/segments/{name}/{segment}", DeleteSegment);
 }

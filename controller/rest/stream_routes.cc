@@ -15,7 +15,8 @@ constexpr Millis kLookPoll{10};
 
 constexpr Metric kLag{"tamp_stream_lag_offsets", "Offsets between the table's position and the end of the partition."};
 constexpr Metric kHalted{"tamp_stream_halted_partitions", "Partitions that are not read until someone resumes them."};
-constexpr Metric kPaused{"tamp_stream_consumption_paused", "1 while an operator has paused the table's consumption."};
+constexpr Metric kConsumptionPaused{"tamp_stream_consumption_paused",
+                                    "1 while an operator has paused the table's consumption."};
 constexpr Metric kReadable{"tamp_stream_topic_readable", "1 if the leader's latest look at the topic succeeded."};
 
 // As in Pinot, a name with no suffix is the REALTIME table.
@@ -223,7 +224,8 @@ void AddStreamRoutes(const Api& api) {
 
 void AddStreamGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {
   const Streams::Topics& topics = leader.streams.TopicsOf(table.root);
-  if (!topics.empty()) gauges.push_back({kPaused, {{"table", table.name()}}, table.streams.pause.paused ? 1.0 : 0.0});
+  if (!topics.empty())
+    gauges.push_back({kConsumptionPaused, {{"table", table.name()}}, table.streams.pause.paused ? 1.0 : 0.0});
   for (const auto& [name, topic] : topics) {
     Labels labels{{"table", table.name()}, {"topic", name}};
     const PartitionPositions& positions = PositionsOf(table, name);

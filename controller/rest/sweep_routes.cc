@@ -7,9 +7,15 @@ namespace {
 
 using http::Request;
 
+// A deleted table's files can be held and swept too.
 Result<const TableState*> RequestedTable(Leader& leader, const Request& request) {
-  TAMP_ASSIGN(const auto tables, RequestedTables(leader, request));
-  return tables.size() == 1 ? tables.front() : leader.tables.ResolveOne(request.params.at("name"));
+  const std::string& name = request.params.at("name");
+  TAMP_ASSIGN(const std::optional<TableType> type, QueryTableType(request));
+  if (const TableState* table = leader.tables.FindByRoot(name)) return table;
+  Result<const TableState*> live = leader.tables.ResolveOne(name, type);
+  if (live.status().code() != Code::kNotFound) return live;
+  const std::vector<const TableState*> deleted = leader.tables.Deleted(name, type);
+  return deleted.empty() ? live : OnlyDeleted(name, deleted);
 }
 
 Json HoldReply(const TableState& table) {
@@ -70,7 +76,6 @@ Json Describe(const FileTally<Entry>& tally) {
 
 Result<http::Response> Sweep(const Gate& gate, const Request& request) {
   TAMP_TRY(RefuseOtherParameters(request, {"type", "dryRun"}));
-  if (request.QueryAll("dryRun").size() > 1) return Invalid("the parameter dryRun is given twice");
   TAMP_ASSIGN(const bool dry_run, request.QueryFlag("dryRun", false));
   PendingStatus ended;
   const auto report = std::make_shared<SweepReport>();

@@ -21,7 +21,7 @@ std::vector<std::string> WarningsForReaders(Leader& leader, const Schema& next) 
   for (const TableType type : {TableType::kOffline, TableType::kRealtime}) {
     const TableState* table = leader.tables.Find(NameWithType(next.name, type));
     if (table == nullptr || table->segments.empty()) continue;
-    std::ranges::move(delta::SchemaChangeWarnings(table->definition->schema, {next, table->config()}),
+    std::ranges::move(delta::SchemaChangeWarnings(*table->definition, {next, table->config()}),
                       std::back_inserter(warnings));
   }
   return warnings;

@@ -29,13 +29,14 @@ Json ReplyOf(const UndeleteResult& result, Instant since, bool dry_run) {
 }
 
 Result<http::Response> PostUndelete(const Gate& gate, DeepStore& store, const http::Request& request) {
-  TAMP_TRY(RefuseOtherParameters(request, {"since", "dryRun"}));
+  TAMP_TRY(RefuseOtherParameters(request, {"since", "dryRun", "type"}));
+  TAMP_ASSIGN(const std::optional<TableType> type, QueryTableType(request));
   TAMP_ASSIGN(const std::string since_text, RequiredQuery(request, "since"));
   TAMP_ASSIGN(const bool dry_run, request.QueryFlag("dryRun", false));
   UndeleteSurvey survey;
   TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
     TAMP_ASSIGN(const Instant since, ParseSince(since_text, leader.term.Now()).In("since"));
-    TAMP_ASSIGN(survey, SurveyRemoved(leader, request.params.at("name"), since));
+    TAMP_ASSIGN(survey, SurveyRemoved(leader, request.params.at("name"), since, type));
     return {};
   }));
   TAMP_TRY(LookUpFiles(store, survey));

@@ -142,6 +142,35 @@ def test_a_column_that_is_removed_by_force_leaves_the_later_versions(delta_table
     assert table.agreed_rows(before) == changes([1, 2], 1)
 
 
+def test_a_removed_column_comes_back_only_by_force(delta_table):
+    table = delta_table()
+    table.load([event(OLD)])
+    table.schema["dimensionFieldSpecs"] = []
+    table.save_schema(force="true")
+    table.schema["dimensionFieldSpecs"] = [column("Page", "LONG")]
+    table.api.request("PUT", f"/schemas/{table.raw_name}", table.schema).assert_error(400, "'Page'", "force=true")
+    table.schema["dimensionFieldSpecs"] = [column("page", "STRING")]
+    table.save_schema(force="true")
+    assert values(table.agreed_rows(), "page") == [event(OLD)["page"]]
+
+
+def test_other_changes_that_a_reader_sees_otherwise_are_warned_of(delta_table):
+    columns = [column(f"c{number}", "INT") for number in range(33)]
+    table = delta_table(schema={"dimensionFieldSpecs": columns})
+    table.load([event(OLD)])
+
+    def warning():
+        [text] = table.save_schema(force="true")["warnings"]
+        return text
+
+    columns.reverse()
+    assert "no bounds for the column 'c32'" in warning()
+    columns[0]["defaultNullValue"] = 7
+    assert "defaultNullValue" in warning()
+    columns[1]["name"] = "C31"
+    assert "DuckDB" in warning()
+
+
 def change_type(delta_table, old, new, value):
     table = delta_table(merge=level(), schema={"dimensionFieldSpecs": [column("x", old)], "metricFieldSpecs": []})
     table.load([{"x": value, "ts": OLD}])

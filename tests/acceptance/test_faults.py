@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from api import MERGE, wait_until
+from readers import published
 from servers import run_tamp, start_standalone
 from tables import DAILY_SUMS, Table, daily_rollup, days_ago, event, make_config, make_schema
 
@@ -95,7 +96,7 @@ def test_a_standby_finishes_the_task_of_a_killed_leader(own_cluster):
     table = loaded_table(own_cluster)
     standby = own_cluster.start_controller()
     standby.api.post("/cluster/configs", {"written.through": "the standby"})
-    assert standby.api.get(f"/tables/{table.name}/snapshot") == table.snapshot()
+    assert published(table) == standby.api.get(f"/tables/{table.name}/snapshot")
     minion.freeze()
     task = table.schedule()
 
@@ -142,14 +143,14 @@ def test_standalone_keeps_everything_across_a_restart(tmp_path, standalone, endi
     upload = ("late.csv", f"page,clicks,ts\nlate,1,{days_ago(1)}\n".encode())
     [task] = table.merge()
     first = table.upload(*upload, key="once").json()
-    before = table.snapshot()
+    before = published(table)
 
     assert standalone.stop(ending) == (0 if ending == signal.SIGINT else -signal.SIGKILL)
     restarted = start_standalone(tmp_path)
     host.api = restarted.api
 
     try:
-        assert table.snapshot() == before
+        assert published(table) == before
         assert host.api.get("/cluster/configs")["kept"] == "yes"
         assert host.api.get(f"/tasks/task/{task}/state") == "COMPLETED"
         assert table.upload(*upload, key="once").json()["segments"] == first["segments"]

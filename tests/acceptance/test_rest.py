@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from api import MERGE, wait_until
+from readers import published
 from tables import DAILY_SUMS, Table, column, daily_rollup, days_ago, event, level, make_config, make_schema
 
 NO_SUBTASKS = dict.fromkeys(
@@ -220,10 +221,10 @@ def test_merge_metadata_reports_progress(api, merged):
 def test_a_plan_changes_nothing(api, new_table):
     table = new_table(level())
     table.load_days([3])
-    before = table.snapshot()
+    before = published(table)
     [subtask] = table.plan()["subtasks"]
     assert (subtask["taskType"], subtask["rows"], set(subtask["segments"])) == (MERGE, 150, table.segment_names())
-    assert table.snapshot() == before
+    assert published(table) == before
     assert api.get(f"/tasks/{MERGE}/{table.name}/state") == {}
 
 

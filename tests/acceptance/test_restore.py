@@ -7,7 +7,7 @@ import pytest
 
 from api import wait_until
 from kafka import stream_parts
-from readers import S3Access, assert_readers_agree, exported_rows, published
+from readers import DELTALAKE, S3Access, assert_readers_agree, exported_rows, published
 from servers import Cli, Cluster, start_standalone
 from tables import DAILY_SUMS, Table, daily_rollup, days_ago, events, make_config, make_schema
 from versions import KEYED, keyed_rows, partitioned
@@ -148,6 +148,34 @@ def test_what_cannot_be_restored_is_named_and_the_rest_is(site):
     site.api.delete("/tables/taken")
     site.cli.text("restore", folders["taken"].name)
     assert len(site.rows(tables["taken"])) == 50
+
+
+def test_a_table_whose_delta_log_is_lost_too_gets_a_new_one(site):
+    table = Table(site, make_schema("clicks"), make_config("clicks"))
+    table.load(events(days_ago(1)))
+    location = published(table)["location"]
+    site.lose_metastore()
+    shutil.rmtree(Path(location, "_delta_log"))
+    site.cli.text("restore", location)
+    assert len(site.rows(table)) == 50
+
+
+def test_a_foreign_version_stops_loads_and_restores_until_it_is_removed(site):
+    table = Table(site, make_schema("clicks"), make_config("clicks"))
+    table.load(events(days_ago(1)))
+    location = published(table)["location"]
+    DELTALAKE.open(location).alter.set_table_description("not Tamp's")
+    foreign = Path(location, "_delta_log", f"{2:020}.json")
+    site.api.put("/tables/clicks/hold", {})
+    wait_until(lambda: "publishProblem" in table.snapshot(), "publishing stops")
+    assert str(foreign) in site.cli.run("table", "list").stderr
+    table.upload("a.csv", f"page,ts\na,{days_ago(1)}\n".encode()).assert_error(409, str(foreign))
+
+    site.lose_metastore()
+    site.cli.fails("restore", "clicks", naming=[str(foreign), "another program"])
+    foreign.unlink()
+    site.cli.text("restore", "clicks")
+    assert len(site.rows(table)) == 50
 
 
 def test_standalone_whose_metastore_folder_is_lost(tmp_path):

@@ -13,7 +13,19 @@ from api import wait_until
 from kafka import Message, stream_parts
 from readers import DELTALAKE, assert_readers_agree, comparable, exported_rows, published
 from servers import Cli, assert_within_memory
-from tables import DAILY_SUMS, Table, column, daily_rollup, days_ago, event, events, make_config, make_schema, to_arrow
+from tables import (
+    DAILY_SUMS,
+    DAY,
+    Table,
+    column,
+    daily_rollup,
+    days_ago,
+    event,
+    events,
+    make_config,
+    make_schema,
+    to_arrow,
+)
 from test_retention import keep
 from test_stream_ingest import StreamTable
 from test_upsert_load import KeyedTable, newest
@@ -144,7 +156,7 @@ def test_the_reply_says_why_a_segment_stays_away(cluster, new_table):
     Versions(table).upload("named", events(days_ago(4))).json()
 
     reply = undelete(table, since).json()
-    assert reasons(reply) == {gone: "FILE_GONE", old: "PAST_RETENTION", "named": "NAME_IN_USE"}
+    assert reasons(reply) == {gone: "FILE_GONE", old: "PAST_RETENTION", "named": "REPLACED"}
     assert table.segment_names() == {fine, "named"}
     text = Cli(cluster.url).text("table", "undelete", table.name, "--since", "1h")
     assert all(words in text for words in ("Brought back 1 segment", "Left out: 3 segments", "FILE_GONE"))
@@ -155,6 +167,8 @@ def test_bad_requests_change_nothing(api, new_table):
     delete_segments(table, table.load(events(days_ago(2))))
     undelete(table, dryrun="true").assert_error(400, "dryrun")
     undelete(table, dryRun="perhaps").assert_error(400, "dryRun")
+    undelete(table, dryRun=["false", "true"]).assert_error(400, "twice")
+    undelete(table, type="REALTIME").assert_error(404, table.name)
     undelete(table, since="").assert_error(400, "since")
     undelete(table, since="yesterday").assert_error(400, "since", "yesterday")
     undelete(table, since="2070-01-01").assert_error(400, "future")
@@ -179,7 +193,53 @@ def test_a_stream_tables_segments_keep_their_partitions(cluster, kafka, table_na
     produce(range(8, 10), 3)
     assert [row["clicks"] for row in assert_readers_agree(table)] == [1] * 4 + [2] * 4 + [3] * 2
     assert table.key_count()["partitions"] == {"0": 5, "1": 5}
+
+    del table.config["ingestionConfig"]
+    table.save_config().json()
+    table.upload("a.csv", f"page,ts\npage1,{now()}\n".encode()).assert_error(400, topic, "2 partitions")
     table.api.delete(f"/tables/{table.name}")
+
+
+def test_an_upload_that_a_later_one_replaced_stays_away_after_a_merge(new_table):
+    table = new_table(daily_rollup())
+    Versions(table).upload("monday", [event(days_ago(3), clicks=1)]).json()
+    delete_segments(table, ["monday"])
+    Versions(table).upload("monday", [event(days_ago(3), clicks=2)]).json()
+    assert table.merge()
+    assert reasons(undelete(table).json()) == {"monday": "REPLACED"}
+    assert table.rows("clicks") == [(2,)]
+
+
+def test_the_file_of_rows_that_lost_to_newer_ones_keeps_its_period(api, new_table):
+    partial = {"upsertConfig": {"mode": "PARTIAL"}, "tableIndexConfig": {"nullHandlingEnabled": True}}
+    table = new_table(segments={"replacedSegmentsRetentionPeriod": "0s"}, **UPSERT | partial)
+    delete_segments(table, table.load(keyed_rows([1], 100)))
+    table.load(keyed_rows([1], 1))
+    [warning] = undelete(table).json()["warnings"]
+    assert "PARTIAL" in warning
+    published(table)
+    kept = api.post(f"/tables/{table.name}/sweep", dryRun="true")["kept"]["listed"]
+    [until] = [file["untilMs"] for file in kept if file["kind"] == "SEGMENT"]
+    assert until > now() + 6 * DAY
+
+
+def test_of_two_deleted_tables_of_one_name_either_is_held_or_brought_back_by_its_folder(cluster, api, new_table):
+    table = new_table()
+    table.load(events(days_ago(2)))
+    folder = Path(table.snapshot()["location"]).name
+    api.delete(f"/tables/{table.name}")
+    cli = Cli(cluster.url)
+    assert cli.json("table", "hold", table.raw_name)["held"]
+    api.post("/tables", table.config)
+    table.load([event(days_ago(1))])
+    assert folder in undelete(table).json()["warnings"][0]
+    api.delete(f"/tables/{table.name}")
+
+    undelete(table).assert_error(409, "several", f"{folder} (50 stored")
+    assert cli.json("table", "undelete", folder, "--since", "1h")["rows"] == 50
+    assert api.get(f"/tables/{table.name}/hold")["held"]
+    cli.text("table", "release", folder)
+    assert len(assert_readers_agree(table)) == 50
 
 
 def test_a_deleted_table_comes_back_with_its_schema_and_is_merged_again(cluster, api, new_table):

@@ -44,14 +44,14 @@ def test_includes_point_one_way(tmp_path, source, header, allowed):
 
 
 def checkout(folder, null="nullptr", checks="modernize-use-nullptr", flags=""):
-    (folder / "build").mkdir(parents=True)
+    (folder / "build/lint").mkdir(parents=True)
     (folder / ".clang-tidy").write_text(f"Checks: '-*,{checks}'\nWarningsAsErrors: '*'\nHeaderFilterRegex: '.*'\n")
     (folder / "a.h").write_text(f"inline int* Nothing() {{ return {null}; }}\n")
     (folder / "a.cc").write_text('#include "a.h"\n')
-    (folder / "build/CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={folder}\n")
+    (folder / "build/lint/CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={folder}\n")
     command = f"/usr/bin/c++ -I{folder} {flags} -o a.o -c {folder}/a.cc"
-    entry = {"directory": f"{folder}/build", "file": f"{folder}/a.cc", "command": command}
-    (folder / "build/compile_commands.json").write_text(json.dumps([entry]))
+    entry = {"directory": f"{folder}/build/lint", "file": f"{folder}/a.cc", "command": command}
+    (folder / "build/lint/compile_commands.json").write_text(json.dumps([entry]))
     return folder
 
 

@@ -118,7 +118,7 @@ TEST_F(PublisherTest, UnpublishedCommitsStayInTheMetastore) {
   EXPECT_EQ(CommitsInMetastore(), 2501);
   EXPECT_EQ(Progress().version, 0);
   EXPECT_EQ(Progress().waiting_since, began);
-  EXPECT_THAT(Progress().problem, testing::HasSubstr("the disk is full"));
+  EXPECT_THAT(Progress().problem, FailsWith(Code::kIo, "the disk is full"));
   ReplaceLeader();
   EXPECT_EQ(table().version, 2500);
 }
@@ -132,7 +132,7 @@ TEST_F(PublisherTest, BacklogIsPublishedAndThenTrimmed) {
   Settle();
   EXPECT_EQ(CommitsInMetastore(), 0);
   EXPECT_EQ(Progress().waiting_since, std::nullopt);
-  EXPECT_EQ(Progress().problem, "");
+  EXPECT_THAT(Progress().problem, IsOk());
   EXPECT_TRUE(Exists(PathOf(delta::CheckpointFile(120))));
 }
 
@@ -153,7 +153,7 @@ TEST_F(PublisherTest, VersionThatSomethingElseWroteIsLeftAloneAndNamed) {
   Must(deep_store->Write(foreign, R"({"commitInfo":{"operation":"VACUUM START"}})"));
   LoadRow();
   Settle();
-  EXPECT_THAT(Progress().problem, testing::HasSubstr(foreign + " is not this cluster's commit"));
+  EXPECT_THAT(Progress().Divergence(), FailsWith(Code::kConflict, foreign + " is not this cluster's commit"));
   EXPECT_THAT(Must(deep_store->Read(foreign)), testing::HasSubstr("VACUUM"));
   EXPECT_FALSE(Exists(PathOf(layout::CommitFile(1))));
   Must(deep_store->Delete(foreign));
@@ -181,6 +181,47 @@ TEST_F(PublisherTest, DeletedLogBeginsAnewWithACheckpoint) {
   EXPECT_TRUE(Exists(PathOf(delta::CheckpointFile(2))));
   EXPECT_TRUE(HasVersion(2));
   EXPECT_FALSE(HasVersion(1));
+}
+
+TEST_F(PublisherTest, NewLeaderGoesOnWithALogThatBeganAnewLongAfterItsCheckpoint) {
+  Commit(100);
+  AwaitPublished();
+  Commit(50);
+  AwaitPublished();
+  Must(deep_store->DeleteFolder(PathOf(delta::kLogFolder)));
+  LoadRow();
+  AwaitPublished();
+  ReplaceLeader();
+  LoadRow();
+  AwaitPublished();
+  EXPECT_TRUE(HasVersion(152));
+  EXPECT_FALSE(HasVersion(150));
+}
+
+TEST_F(PublisherTest, OldMetastoreWritesNothingInFrontOfALogThatWasCleanedUp) {
+  Commit(3);
+  AwaitPublished();
+  archive::Writer stale({.base = {.table = {.root = root}}});
+  stale.Add({Must(archive::ReadHistory(*deep_store, root, {.newest = 0, .limit = 1})).front().commit});
+  for (int version = 0; version < 3; ++version) Must(deep_store->Delete(PathOf(delta::EntryFile(version))));
+  EXPECT_THAT(stale.Flush(*deep_store), FailsWith(Code::kConflict, "gone past version 0"));
+  EXPECT_FALSE(HasVersion(0));
+}
+
+TEST_F(PublisherTest, LoadIntoTheEmptyFolderOfALostMountIsNotAcknowledged) {
+  AwaitPublished();
+  const std::string mounted = deep_store->Uri("");
+  fs::rename(mounted, mounted + "-away");
+  fs::create_directory(mounted);
+  const PendingLoad load = StartLoad({{March(1), "home", 1}});
+  Commit(1);
+  Settle();
+  EXPECT_FALSE(load->has_value());
+  EXPECT_FALSE(HasVersion(1));
+  fs::remove_all(mounted);
+  fs::rename(mounted + "-away", mounted);
+  EXPECT_FALSE(Await(load).ok());
+  ExpectLogAgrees();
 }
 
 TEST_F(PublisherTest, NothingIsWrittenWhereTheDeepStoreWasMounted) {

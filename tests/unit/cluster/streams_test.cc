@@ -143,7 +143,7 @@ TEST_F(StreamsTest, AMinionsFailureAtABrokenDeepStoreHoldsTheWorkUntilItIsBack) 
   simulation.RunFor(seconds(60));
   const std::vector<const Subtask*> waiting = leader().queue.Unfinished(orders().root);
   ASSERT_EQ(waiting.size(), 1);
-  EXPECT_EQ(waiting[0]->attempts, 1);
+  EXPECT_EQ(waiting[0]->attempts, 0);
   EXPECT_THAT(leader().dispatcher.HoldOn(*waiting[0]), Optional(HasSubstr("DEEP_STORE")));
   std::filesystem::remove(deep);
   std::filesystem::rename(folder.path() / "away", deep);

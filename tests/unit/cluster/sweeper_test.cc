@@ -130,6 +130,16 @@ TEST_F(SweeperTest, FailedDeletionIsTriedAgainAndHoldsUpNoOther) {
   EXPECT_FALSE(Exists(stuck));
 }
 
+TEST_F(SweeperTest, ManyFilesThatCannotBeDeletedHoldUpNoOthers) {
+  for (int i = 0; i < 45; ++i) Must(deep_store->Write(PathOf(fmt::format(".{:016x}.stuck.tmp", i)), "x"));
+  for (int i = 45; i < 100; ++i) Must(deep_store->Write(PathOf(fmt::format(".{:016x}.fine.tmp", i)), "x"));
+  FailStore(Call::kDelete, "stuck");
+  simulation.Jump(hours(5));
+  EXPECT_THAT(Sweep(table()), FailsWith(Code::kIo, "the store is down"));
+  simulation.RunFor(minutes(10));
+  EXPECT_EQ(Must(deep_store->List(table().root)).files.size(), 45);
+}
+
 TEST_F(SweeperTest, IdleTableGainsNoCommitAndCostsNoCallForEachFile) {
   for (int i = 0; i < 30; ++i) Load({{March(1), "a", i}});
   simulation.Jump(days(30));
@@ -289,6 +299,14 @@ TEST_F(SweeperTest, TableWhoseMetastoreIsBehindItsDeepStoreLosesNothing) {
   leader().sweeper.Sweep(table().root, Sweeper::Reach::kRemoved);
   simulation.RunFor(minutes(1));
   EXPECT_TRUE(Exists(file));
+
+  // The two logs are now equally long.
+  Must(leader().tables.Append(table().root, {.author = "test"}));
+  Settle();
+  EXPECT_THAT(Sweep(table(), /*dry_run=*/true), FailsWith(Code::kConflict, "older than the deep store"));
+  EXPECT_FALSE(Sweep(table()).ok());
+  Settle();
+  EXPECT_THAT(table().condemned, IsEmpty());
   EXPECT_TRUE(Exists(newer));
 }
 

@@ -77,7 +77,8 @@ TEST(LargeTableTest, CheckpointsListEveryFileInBoundedMemory) {
 
   EXPECT_LT(PeakGrowth([&] { Must(delta::WriteCheckpoint(*store, publication)); }), kMaxWorkingBytes);
   CheckpointRecord written;
-  Publication copy = publication;
+  Publication copy;
+  EXPECT_LE(PeakGrowth([&] { copy = publication; }), state_bytes);
   EXPECT_LT(PeakGrowth([&] { written = Must(WriteCheckpointFile(*store, std::move(copy), "id")); }), kMaxWorkingBytes);
   CheckpointContents read;
   EXPECT_LT(PeakGrowth([&] { read = Must(ReadCheckpointFile(*store, written.state.file)); }),

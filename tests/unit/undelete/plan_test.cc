@@ -86,7 +86,7 @@ TEST_F(UndeletePlanTest, SaysWhyEachOtherStaysAway) {
                                   {"busy", "IN_PROGRESS"},
                                   {"old", "PAST_RETENTION"},
                                   {"replaced", "REPLACED"},
-                                  {named, "NAME_IN_USE"}}));
+                                  {named, "REPLACED"}}));
   EXPECT_THAT(CheckWorthwhile(table, Plan()), IsOk());
 }
 
