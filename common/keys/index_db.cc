@@ -42,6 +42,8 @@ rocksdb::BlockBasedTableOptions TableOptions(const BlockCache& cache) {
   table.cache_index_and_filter_blocks = true;
   table.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   table.block_restart_interval = 8;
+  // Long keys that begin alike would otherwise make a file's index, which is held whole, a quarter of its size.
+  table.index_block_restart_interval = 16;
   return table;
 }
 
