@@ -306,7 +306,8 @@ TEST_F(SweeperTest, TableWhoseMetastoreIsBehindItsDeepStoreLosesNothing) {
   EXPECT_THAT(Sweep(table(), /*dry_run=*/true), FailsWith(Code::kConflict, "older than the deep store"));
   EXPECT_FALSE(Sweep(table()).ok());
   Settle();
-  EXPECT_THAT(table().condemned, IsEmpty());
+  for (const auto& [key, condemned] : table().condemned) EXPECT_NE(PathOf(condemned), newer);
+  EXPECT_TRUE(Exists(file));
   EXPECT_TRUE(Exists(newer));
 }
 

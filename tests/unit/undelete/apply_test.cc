@@ -67,7 +67,8 @@ TEST_F(UndeleteApplyTest, UpsertSegmentComesBackOnlyThroughALoadWhichReplacesIt)
   now = March(11);
   Append(Reload({"a"}));
   const RetiredSegment& retired = table.retired.at("a");
-  EXPECT_EQ(retired, (RetiredSegment{retired.segment, Operation::kLoad, March(11), std::nullopt, table.version}));
+  const Millis rest_of_period = std::chrono::days(29);
+  EXPECT_EQ(retired, (RetiredSegment{retired.segment, Operation::kLoad, March(11), rest_of_period, table.version}));
   ExpectRefused(Reload({"a"}), "can no longer be undeleted");
 }
 
@@ -91,9 +92,22 @@ TEST_F(UndeleteApplyTest, UploadRejoinsItsOwnSegmentsButNotALaterUploads) {
   Delete({"day__0", "day__1"});
   now = March(11);
   const std::string later = Upload("day", "day");
-  ExpectRefused(Undelete({second}), "in use again");
+  ExpectRefused(Undelete({second}), "can no longer be undeleted");
   Delete({"day"});
-  ExpectRefused(Undelete({later, second}), "in use again");
+  ExpectRefused(Undelete({second}), "can no longer be undeleted");
+  Append(Undelete({later}));
+}
+
+TEST_F(UndeleteApplyTest, UpsertUploadWaitsWhileALaterOneHasItsName) {
+  Define(kUpsert, {"page"});
+  const std::string first = Upload("day", "day");
+  Delete({"day"});
+  now = March(11);
+  const std::string later = Upload("day", "day");
+  ExpectRefused(Reload({first}), "in use again");
+  Delete({"day"});
+  ExpectRefused(Reload({later, first}), "in use again");
+  Append(Reload({first}));
 }
 
 TEST_F(UndeleteApplyTest, ReplacementOutdatesTheTimesThatItSpans) {

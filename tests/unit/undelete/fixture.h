@@ -42,7 +42,7 @@ class RemovalTest : public testing::Test {
 
   void Add(const Segment& segment, const std::string& set = "") {
     Commit commit{.operation = Operation::kLoad, .added = {segment}, .set = set};
-    if (!set.empty()) commit.uploaded_as = segment.uploaded_as;
+    commit.uploaded_as = segment.uploaded_as;
     if (table.config().indexes_keys()) commit.keys[0].created = segment.rows;
     AssignRowIds(table, commit);
     Append(commit);

@@ -117,7 +117,7 @@ TEST_F(UndeletePlanTest, WarnsOfSegmentsThatItCannotList) {
   Load("a");
   Delete({"a"});
   Append({.condemned = {"a"}});
-  EXPECT_THAT(Plan(March(1)).warnings, ElementsAre(HasSubstr("kept for 7d"), HasSubstr("condemned")));
+  EXPECT_THAT(Plan(March(1)).warnings, ElementsAre(HasSubstr("kept for 7d"), HasSubstr("deleting 1 file")));
 }
 
 }  // namespace
