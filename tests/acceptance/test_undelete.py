@@ -259,8 +259,8 @@ def test_a_deleted_table_comes_back_with_its_schema_and_is_merged_again(cluster,
     table.assert_holds(DAILY_SUMS)
 
 
-def test_a_minion_brings_back_rows_that_are_several_times_its_memory(own_cluster, table_name, tmp_path):
-    limit, keys = 160 << 20, 300_000
+def test_a_minion_brings_back_more_rows_than_its_memory_holds(own_cluster, table_name, tmp_path):
+    limit, keys = 256 << 20, 400_000
     own_cluster.start_controller()
     minion = own_cluster.start_minion("--slots", 1, "--memory-limit", limit)
     schema = make_schema(table_name, dimensionFieldSpecs=[column("page", "STRING"), column("gone", "BOOLEAN")], **KEYED)

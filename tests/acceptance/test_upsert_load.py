@@ -284,7 +284,7 @@ def test_a_column_that_was_dropped_and_compacted_away_does_not_come_back_from_th
     table.api.post("/schemas", table.schema | {"dimensionFieldSpecs": without}, force="true")
     task = table.api.post("/tasks/schedule", tableName=table.name)["UpsertCompactMergeTask"]
     assert table.api.wait_for_task(task) == "COMPLETED"
-    table.api.post("/schemas", table.schema)
+    table.api.post("/schemas", table.schema, force="true")
     table.upload("rows.csv", f"page,ts\na,{START + 1}\n".encode()).json()
     assert table.live(tmp_path, "page", "country") == [("a", None), ("b", None)]
 
