@@ -64,7 +64,7 @@ Result<std::vector<FoundTable>> FindTables(DeepStore& store, const std::set<std:
     if (std::ranges::any_of(tables, [&](const FoundTable& found) { return Holds(found, name); })) continue;
     return NotFound("{} has no table {} that this cluster lacks", Printable(store.Uri("")), Quoted(name));
   }
-  std::ranges::stable_sort(tables, std::greater(), [](const FoundTable& found) { return found.head.time; });
+  std::ranges::sort(tables, std::greater(), [](const FoundTable& each) { return std::tie(each.head.time, each.root); });
   return tables;
 }
 

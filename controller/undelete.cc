@@ -114,7 +114,7 @@ class Tally {
       return reply_(error_.In(fmt::format("the undelete stopped after {} row(s), and can be repeated", result_.rows)));
     }
     for (auto& [key, segment] : segments_) result_.segments.push_back(std::move(segment));
-    std::ranges::stable_sort(result_.segments, {}, &RemovedSegment::name);
+    std::ranges::sort(result_.segments, {}, [](const RemovedSegment& each) { return std::tie(each.name, each.uri); });
     reply_(result_);
   }
 

@@ -102,9 +102,9 @@ std::vector<std::string> RemovedSince(const TableState& table, Instant since) {
   for (const auto& [key, retired] : table.retired) {
     if (retired.removed_at >= since && !RowsWereKept(retired)) keys.push_back(key);
   }
-  std::ranges::stable_sort(keys, {}, [&](const std::string& key) {
+  std::ranges::sort(keys, {}, [&](const std::string& key) {
     const RetiredSegment& retired = table.retired.at(key);
-    return std::tuple(-retired.removed_in, -EpochMs(retired.removed_at), StartOf(retired));
+    return std::tuple(-retired.removed_in, -EpochMs(retired.removed_at), StartOf(retired), std::string_view(key));
   });
   return keys;
 }
@@ -129,7 +129,9 @@ UndeletePlan PlanUndelete(const UndeleteInput& input, const UndeleteLimits& limi
         "in a PARTIAL table, a key that was updated after the removal keeps only what those updates gave it");
   }
   // They take their row ids in this order, and a compaction joins those whose ids are neighbours.
-  std::ranges::stable_sort(moved, {}, [&](const std::string& key) { return StartOf(table.retired.at(key)); });
+  std::ranges::sort(moved, {}, [&](const std::string& key) {
+    return std::pair(StartOf(table.retired.at(key)), std::string_view(key));
+  });
   plan.commits = Pack(table, moved, limits.segments_per_commit, INT64_MAX);
   plan.loads = Pack(table, loaded, limits.segments_per_load, limits.rows_per_load);
   return plan;

@@ -99,7 +99,7 @@ void FromJson(const Json& json, T& value) {
   } else if constexpr (std::is_same_v<T, RowIds>) {
     value = OrThrow(RowIds::FromText(json.get_ref<const std::string&>()));
   } else if constexpr (std::is_same_v<T, SharedText>) {
-    if (json != "") value = SharedText(json.get<std::string>());
+    if (const auto& text = json.get_ref<const std::string&>(); !text.empty()) value = SharedText(text);
   } else if constexpr (std::is_same_v<T, Schema>) {
     value = OrThrow(ParseSchema(json));
   } else if constexpr (std::is_same_v<T, DefinitionPtr>) {

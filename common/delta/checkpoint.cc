@@ -20,9 +20,9 @@ constexpr int64_t kActionsPerRowGroup = 5000;
 std::shared_ptr<arrow::DataType> ActionType() {
   using arrow::field;
   using arrow::struct_;
-  const auto text = arrow::utf8();
-  const auto int32 = arrow::int32();
-  const auto int64 = arrow::int64();
+  const auto& text = arrow::utf8();
+  const auto& int32 = arrow::int32();
+  const auto& int64 = arrow::int64();
   const auto texts = arrow::list(field("element", text));
   const auto map = arrow::map(text, text);
   const auto vector = struct_({field("storageType", text), field("pathOrInlineDv", text), field("offset", int32),
