@@ -118,13 +118,15 @@ void Publisher::WriteCheckpoints(const std::string& root, CheckpointWork work) {
   Table& table = tables_.at(root);
   table.checkpointing = true;
   const int64_t version = work.copy->table.version;
+  const bool delta = work.delta;
+  const bool own = work.own;
   scope_.Await(
-      [deep = term_.stores.deep, work, id = term_.ids.ShortId()]() -> Result<CheckpointRecord> {
+      [deep = term_.stores.deep, work = std::move(work), id = term_.ids.ShortId()]() -> Result<CheckpointRecord> {
         TAMP_TRY(CheckMounted(*deep));
         if (work.delta) TAMP_TRY(delta::WriteCheckpoint(*deep, *work.copy));
         return work.own ? WriteCheckpointFile(*deep, std::move(*work.copy), id) : CheckpointRecord();
       },
-      [this, root, version, delta = work.delta, own = work.own](const Result<CheckpointRecord>& checkpoint) {
+      [this, root, version, delta, own](const Result<CheckpointRecord>& checkpoint) {
         Table& table = tables_.at(root);
         if (!checkpoint.ok()) return OnCheckpointFailed(root, checkpoint.status());
         table.checkpointing = false;

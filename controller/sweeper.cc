@@ -285,9 +285,9 @@ SweepView Sweeper::ViewOf(const std::string& root, const DeltaState& delta) cons
 template <typename Work, typename Then>
 void Sweeper::CallStore(Work work, Then then) {
   waiting_calls_.emplace_back([this, work = std::move(work), then = std::move(then)] {
-    scope_.Await(work, [this, then](auto result) {
+    scope_.Await(work, [this, then](auto&& result) {
       --running_calls_;
-      then(std::move(result));
+      then(std::forward<decltype(result)>(result));
       StartStoreCalls();
     });
   });
