@@ -4,6 +4,7 @@
 #include <roaring/roaring.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 // CRoaring's own 64-bit class has no ranges and no count of an intersection in the release that Debian ships.
@@ -19,6 +20,16 @@ uint32_t High(int64_t id) { return static_cast<uint32_t>(id >> 32); }
 uint32_t Low(int64_t id) { return static_cast<uint32_t>(id); }
 int64_t Whole(uint32_t high, uint32_t low) { return int64_t{high} << 32 | low; }
 int64_t SizeOf(const roaring_bitmap_t* chunk) { return static_cast<int64_t>(roaring_bitmap_get_cardinality(chunk)); }
+
+void AddLowered(const roaring_bitmap_t* from, uint32_t by, roaring_bitmap_t* to) {
+  roaring_uint32_iterator_t next;
+  roaring_init_iterator(from, &next);
+  std::array<uint32_t, 1024> lows{};
+  while (const uint32_t count = roaring_read_uint32_iterator(&next, lows.data(), lows.size())) {
+    for (uint32_t& low : lows) low -= by;
+    roaring_bitmap_add_many(to, count, lows.data());
+  }
+}
 
 template <typename T>
 void AppendRaw(std::string& bytes, T value) {
@@ -144,6 +155,16 @@ RowIds RowIds::PositionsIn(const RowIds& held) const {
   const RowIds members = *this & held;
   RowIds positions;
   if (members.empty()) return positions;
+  // A segment holds a range until it is compacted, and one upsert can change the deletion vectors of hundreds.
+  if (held.chunks_.size() == 1 && held.back() - held.front() + 1 == held.size()) {
+    const RowIds others = held - members;
+    const bool mostly_members = members.size() > others.size();
+    for (const auto& [high, chunk] : (mostly_members ? others : members).chunks_) {
+      AddLowered(chunk.get(), Low(held.front()), positions.ChunkFor(0));
+    }
+    if (mostly_members) return Range(0, held.size()) - positions;
+    return positions;
+  }
   int64_t before = 0;
   for (int64_t first = held.front(), last = members.back(); first <= last; first += kBlockIds) {
     const std::vector<int64_t> block = held.Between(first, first + kBlockIds);

@@ -57,6 +57,26 @@ TEST(RowIds, BehaveLikeASet) {
   }
 }
 
+// Roaring changes a block's layout at 4,096 members, and a Delta reader tells the layout by that count.
+TEST(RowIds, PositionsInARangeHaveTheSameBytesAsIfAddedOneByOne) {
+  std::mt19937 random(1);
+  for (const int64_t first : {int64_t{0}, int64_t{12'345}, kWrap - 500, kWrap + 77}) {
+    for (const int64_t count : {1, 4096, 4100, 5000, 140'000}) {
+      for (const unsigned per_mille : {1, 62, 500, 820, 999, 1000}) {
+        RowIds members = RowIds::Range(first + count, 10);
+        RowIds positions;
+        for (int64_t position = 0; position < count; ++position) {
+          if (random() % 1000 >= per_mille) continue;
+          members.Add(first + position);
+          positions.Add(position);
+        }
+        EXPECT_TRUE(members.PositionsIn(RowIds::Range(first, count)).ToCanonicalBytes() == positions.ToCanonicalBytes())
+            << per_mille << " per mille of " << count << " from " << first;
+      }
+    }
+  }
+}
+
 // One chunk, of upper half 0; the cookie 12346; one container of three values, at offset 16; then 3, 4 and 700.
 TEST(RowIds, TextIsRoaringsPortableFormat) {
   const std::string text = "AQAAAAAAAAAAAAAAOjAAAAEAAAAAAAIAEAAAAAMABAC8Ag==";
