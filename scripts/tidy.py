@@ -3,6 +3,9 @@
 A file that passes leaves a marker in the user's cache folder. The marker is named for everything that could change
 the verdict: the tool, its config, the compiler flags and the bytes of each file that the compiler reads. The path of
 the checkout is left out, so a fresh clone finds the markers of another.
+
+Most of a file's time goes to headers that its neighbours include too, so the files of one target are checked several
+at a time. A batch that fails is checked again file by file, as its files may only have clashed over a name.
 """
 
 import hashlib
@@ -21,6 +24,7 @@ TIDY = "clang-tidy-19"
 SCAN_DEPS = "clang-scan-deps-19"
 BUILD = Path("build/lint")
 JOBS = len(os.sched_getaffinity(0))
+BATCH_SIZE = 16
 MARKER_LIFETIME_SECONDS = 30 * 24 * 3600
 
 
@@ -30,6 +34,19 @@ class Source:
     command: str
     # Empty if the file cannot be preprocessed. clang-tidy then says why.
     reads: list[Path]
+
+    def target(self) -> str:
+        """The same for the sources that one target compiles with the same flags."""
+        return re.sub(r" -o (\S*?\.dir/)?\S+", r" \1", self.command.replace(str(self.path), ""))
+
+
+def batches_of(sources: list[Source]) -> list[list[Source]]:
+    """The largest come first, so that no core is left with a long one at the end."""
+    targets: dict[str, list[Source]] = {}
+    for source in sources:
+        targets.setdefault(source.target(), []).append(source)
+    batches = [files[at : at + BATCH_SIZE] for files in targets.values() for at in range(0, len(files), BATCH_SIZE)]
+    return sorted(batches, key=lambda batch: -sum(len(source.reads) for source in batch))
 
 
 def find_sources(build: Path) -> list[Source]:
@@ -84,16 +101,27 @@ class Checker:
         marker.touch()
         return True
 
-    def check(self, source: Source) -> str | None:
-        """What clang-tidy reported, or None if the file passed."""
-        marker = self.marker(source)
-        command = [TIDY, "--quiet", "-p", str(self.root / BUILD), str(source.path)]
+    def check_together(self, batch: list[Source]) -> str | None:
+        """What clang-tidy reported, or None if the files passed."""
+        markers = [self.marker(source) for source in batch]
+        includes = [f"--extra-arg=-include{source.path}" for source in batch[:-1]]
+        command = [TIDY, "--quiet", "-p", str(self.root / BUILD), *includes, str(batch[-1].path)]
         run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if run.returncode != 0:
             return run.stdout + run.stderr
-        if source.reads and marker == self.marker(source):  # Not if it was edited meanwhile.
-            marker.touch()
+        for source, marker in zip(batch, markers, strict=True):
+            if source.reads and marker == self.marker(source):  # Not if it was edited meanwhile.
+                marker.touch()
         return None
+
+    def check(self, batch: list[Source]) -> list[str]:
+        """What clang-tidy reported, for each file that failed."""
+        if len(batch) > 1:
+            if (report := self.check_together(batch)) is None:
+                return []
+            errors = (line for line in report.splitlines() if "error: " in line)
+            print(f"Checking {len(batch)} files one by one, after: {next(errors, report)}", flush=True)
+        return [report for source in batch if (report := self.check_together([source])) is not None]
 
     def forget_unused_markers(self) -> None:
         for marker in self.markers.iterdir():
@@ -119,17 +147,18 @@ def main(files: list[str]) -> int:
     markers = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tamp" / "clang-tidy"
     markers.mkdir(parents=True, exist_ok=True)
     checker = Checker(root, markers)
-    # The files that include most go first, so that no core is left with a long one at the end.
-    pending = sorted((s for s in sources if not checker.has_passed(s)), key=lambda source: -len(source.reads))
+    pending = [source for source in sources if not checker.has_passed(source)]
     print(f"{len(sources) - len(pending)} of {len(sources)} files are unchanged since they passed", flush=True)
 
-    failures = 0
+    done = failures = 0
     pool = ThreadPoolExecutor(JOBS)
     try:
-        runs = {pool.submit(checker.check, source): source for source in pending}
-        for done, run in enumerate(as_completed(runs), start=1):
-            print(f"[{done}/{len(pending)}] {os.path.relpath(runs[run].path, root)}", flush=True)
-            if (report := run.result()) is not None:
+        runs = {pool.submit(checker.check, batch): batch for batch in batches_of(pending)}
+        for run in as_completed(runs):
+            done += len(runs[run])
+            folder = os.path.commonpath([source.path for source in runs[run]])
+            print(f"[{done}/{len(pending)}] {os.path.relpath(folder, root)}", flush=True)
+            for report in run.result():
                 print(report, flush=True)
                 failures += 1
     finally:

@@ -43,15 +43,17 @@ def test_includes_point_one_way(tmp_path, source, header, allowed):
     assert (f"{source}:1" in result.stdout) != allowed
 
 
-def checkout(folder, null="nullptr", checks="modernize-use-nullptr", flags=""):
+def checkout(folder, null="nullptr", checks="modernize-use-nullptr", flags="", sources=None):
     (folder / "build/lint").mkdir(parents=True)
     (folder / ".clang-tidy").write_text(f"Checks: '-*,{checks}'\nWarningsAsErrors: '*'\nHeaderFilterRegex: '.*'\n")
-    (folder / "a.h").write_text(f"inline int* Nothing() {{ return {null}; }}\n")
-    (folder / "a.cc").write_text('#include "a.h"\n')
+    (folder / "a.h").write_text(f"#pragma once\ninline int* Nothing() {{ return {null}; }}\n")
     (folder / "build/lint/CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={folder}\n")
-    command = f"/usr/bin/c++ -I{folder} {flags} -o a.o -c {folder}/a.cc"
-    entry = {"directory": f"{folder}/build/lint", "file": f"{folder}/a.cc", "command": command}
-    (folder / "build/lint/compile_commands.json").write_text(json.dumps([entry]))
+    entries = []
+    for name, text in (sources or {"a.cc": '#include "a.h"\n'}).items():
+        (folder / name).write_text(text)
+        command = f"/usr/bin/c++ -I{folder} {flags} -o CMakeFiles/a.dir/{name}.o -c {folder}/{name}"
+        entries.append({"directory": f"{folder}/build/lint", "file": f"{folder}/{name}", "command": command})
+    (folder / "build/lint/compile_commands.json").write_text(json.dumps(entries))
     return folder
 
 
@@ -71,3 +73,33 @@ def test_a_fault_in_a_header_fails_every_time(tmp_path):
         result = run("tidy.py", bad)
         assert result.returncode == 1
         assert "modernize-use-nullptr" in result.stdout
+
+
+@needs_tidy
+@pytest.mark.parametrize("faulty", ["a.cc", "c.cc"])
+@pytest.mark.parametrize(
+    ("check", "fault"),
+    [
+        ("modernize-use-nullptr", "int* none = 0;\n"),
+        ("readability-duplicate-include", '#include "a.h"\n#include "a.h"\n'),
+    ],
+)
+def test_a_fault_anywhere_in_a_batch_fails_its_file_alone(tmp_path, faulty, check, fault):
+    sources = dict.fromkeys(["a.cc", "b.cc", "c.cc"], '#include "a.h"\n') | {faulty: fault}
+    folder = checkout(tmp_path / "bad", checks=check, sources=sources)
+    result = run("tidy.py", folder)
+    assert result.returncode == 1
+    assert "Checking 3 files one by one" in result.stdout
+    assert f"{faulty}:" in result.stdout
+    assert "2 of 3" in run("tidy.py", folder).stdout
+
+
+@needs_tidy
+@pytest.mark.parametrize(("second_name", "one_by_one"), [("other", False), ("count", True)])
+def test_files_pass_together_or_where_their_names_clash_one_by_one(tmp_path, second_name, one_by_one):
+    sources = {"a.cc": "static int count = 1;\n", "b.cc": f"static int {second_name} = 2;\n"}
+    folder = checkout(tmp_path / "good", sources=sources)
+    result = run("tidy.py", folder)
+    assert result.returncode == 0
+    assert ("one by one" in result.stdout) == one_by_one
+    assert "2 of 2" in run("tidy.py", folder).stdout
