@@ -9,7 +9,7 @@ namespace {
 
 using testing::FieldsAre;
 
-Json Parse(std::string_view text) { return test::Must(ParseJson(text)); }
+Json Reply(std::string_view text) { return test::Must(ParseJson(text)); }
 
 constexpr std::string_view kStatus = R"({
   "pauseFlag": false, "consumingSegments": ["a"], "comment": "", "timestamp": "", "errors": [],
@@ -20,7 +20,7 @@ constexpr std::string_view kStatus = R"({
     {"topic": "t", "partition": 2, "state": "PAUSED", "reasonCode": "OUTAGE", "reason": "no leader"}]})";
 
 TEST(StreamReportsTest, ShowsEachPartitionAndWhyItStandsStill) {
-  EXPECT_EQ(FormatStreamStatus(Parse(kStatus)),
+  EXPECT_EQ(FormatStreamStatus(Reply(kStatus)),
             "Consumption  on\n"
             "Unfinished   1 subtask\n"
             "\n"
@@ -31,14 +31,14 @@ TEST(StreamReportsTest, ShowsEachPartitionAndWhyItStandsStill) {
 }
 
 TEST(StreamReportsTest, TellsAHaltFromAnOutage) {
-  EXPECT_THAT(StandstillsOf(Parse(kStatus), {"t-0", "t-2"}),
+  EXPECT_THAT(StandstillsOf(Reply(kStatus), {"t-0", "t-2"}),
               testing::ElementsAre(FieldsAre("t-2 is paused (OUTAGE: no leader)", false)));
-  EXPECT_THAT(StandstillsOf(Parse(kStatus), {"t-1"}), testing::ElementsAre(FieldsAre(testing::_, true)));
+  EXPECT_THAT(StandstillsOf(Reply(kStatus), {"t-1"}), testing::ElementsAre(FieldsAre(testing::_, true)));
 }
 
 TEST(StreamReportsTest, ATaskListSaysWhySubtasksAreHeld) {
   EXPECT_EQ(
-      FormatTaskList(Parse(R"([{"name": "a", "subtaskCount": {"waiting": 2}, "subtaskInfos": [{}, {"held": "down"}]},
+      FormatTaskList(Reply(R"([{"name": "a", "subtaskCount": {"waiting": 2}, "subtaskInfos": [{}, {"held": "down"}]},
                                      {"name": "b", "subtaskCount": {"waiting": 1}}])")),
       "TASK  STATE  SCHEDULED  SUBTASKS            HELD BECAUSE\n"
       "a     -      -          2 waiting (1 held)  down\n"

@@ -8,7 +8,7 @@ namespace {
 
 using std::chrono::hours;
 
-constexpr int kSteps = 40;
+constexpr int kMixedSteps = 40;
 
 class UndeleteModelTest : public UpsertModelTest {
  protected:
@@ -102,7 +102,7 @@ class UndeleteModelTest : public UpsertModelTest {
 
 TEST_P(UndeleteModelTest, RowsAndCountsEqualTheModelsAfterEveryStep) {
   Begin();
-  for (int step = 0; step < kSteps; ++step) {
+  for (int step = 0; step < kMixedSteps; ++step) {
     SCOPED_TRACE(fmt::format("seed {}, step {}", GetParam(), step));
     MixedStep();
     ASSERT_NO_FATAL_FAILURE(Check());

@@ -9,13 +9,13 @@ constexpr const char* kSchema = R"({"primaryKeyColumns": ["id"], "dimensionField
   {"name": "gone", "dataType": "BOOLEAN"}, {"name": "blob", "dataType": "BYTES"},
   {"name": "tags", "dataType": "STRING", "singleValueField": false}]})";
 
-Result<DefinitionPtr> Define(std::string_view patch, std::string_view schema = kSchema) {
+Result<DefinitionPtr> DefineKeyed(std::string_view patch, std::string_view schema = kSchema) {
   TAMP_ASSIGN(TableConfig config, ParseTableConfig(ConfigDocument(patch)));
   return DefineTable(Must(ParseSchema(SchemaDocument(schema))), std::move(config));
 }
 
 Result<DefinitionPtr> Upsert(std::string_view keys) {
-  return Define(
+  return DefineKeyed(
       fmt::format(R"({{"tableIndexConfig": {{"nullHandlingEnabled": true}}, "upsertConfig": {{{}}}}})", keys));
 }
 
@@ -38,8 +38,8 @@ TEST(UpsertConfig, DefaultsAndOldSpellings) {
 }
 
 TEST(UpsertConfig, KeysAndComparisonValuesAreNeverInvented) {
-  const DefinitionPtr plain = Must(Define("{}"));
-  const DefinitionPtr upsert = Must(Define(R"({"upsertConfig": {"comparisonColumns": ["clicks"]}})"));
+  const DefinitionPtr plain = Must(DefineKeyed("{}"));
+  const DefinitionPtr upsert = Must(DefineKeyed(R"({"upsertConfig": {"comparisonColumns": ["clicks"]}})"));
   for (const char* column : {"id", "clicks"}) {
     EXPECT_NE(plain->FillValue(*plain->schema.Find(column)), std::nullopt);
     EXPECT_EQ(upsert->FillValue(*upsert->schema.Find(column)), std::nullopt);
@@ -88,9 +88,10 @@ TEST(UpsertConfig, SettingsThatDoNotGoTogetherAreRefused) {
       {R"({"dedupConfig": {}})", "only for REALTIME"},
       {R"({"dedupConfig": {"metadataTTL": 1}, "tableType": "REALTIME"})", "dedupConfig.metadataTTL is not supported"},
   };
-  for (const auto& [patch, message] : refusals) EXPECT_THAT(Define(patch), FailsWith(Code::kInvalid, message)) << patch;
-  EXPECT_THAT(Define(R"({"upsertConfig": {}})", "{}"), FailsWith(Code::kInvalid, "needs primaryKeyColumns"));
-  EXPECT_THAT(Define(R"({"upsertConfig": {}})", R"({"primaryKeyColumns": ["tags"]})"),
+  for (const auto& [patch, message] : refusals)
+    EXPECT_THAT(DefineKeyed(patch), FailsWith(Code::kInvalid, message)) << patch;
+  EXPECT_THAT(DefineKeyed(R"({"upsertConfig": {}})", "{}"), FailsWith(Code::kInvalid, "needs primaryKeyColumns"));
+  EXPECT_THAT(DefineKeyed(R"({"upsertConfig": {}})", R"({"primaryKeyColumns": ["tags"]})"),
               FailsWith(Code::kInvalid, "several values"));
 }
 
