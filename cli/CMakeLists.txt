@@ -8,7 +8,10 @@ target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http tamp_s3
                               tamp_upsert_compaction tamp_minor_compaction tamp_stream_ingest tamp_stream tamp_columnar
                               Boost::program_options)
 
-add_executable(tamp main.cc)
-target_link_libraries(tamp PRIVATE tamp_cli)
-target_compile_definitions(tamp PRIVATE TAMP_VERSION="${PROJECT_VERSION}")
+add_library(tamp_main OBJECT main.cc)
+target_link_libraries(tamp_main PUBLIC tamp_cli)
+target_compile_definitions(tamp_main PRIVATE TAMP_VERSION="${PROJECT_VERSION}")
+
+add_executable(tamp)
+target_link_libraries(tamp PRIVATE tamp_main)
 set_target_properties(tamp PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/security_flags.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 
@@ -17,11 +18,11 @@ std::string WithTypeSuffix(std::string_view table, std::string_view type) {
 
 }  // namespace
 
-Flag ControllerFlag() {
-  return {.name = "controller",
-          .value_name = "URL",
-          .help = "The controller, as a URL or HOST:PORT",
-          .fallback = "http://127.0.0.1:9000"};
+std::vector<Flag> WithControllerFlags(std::vector<Flag> flags) {
+  flags.insert(flags.end(), {{"controller", "URL", "The controller, as a URL or HOST:PORT", "http://127.0.0.1:9000"},
+                             {"token", "TOKEN", "For a controller that has tokens. Best given as TAMP_TOKEN"},
+                             AuthoritiesFlag()});
+  return flags;
 }
 
 Result<ApiClient> ApiClient::For(std::string_view address) {
@@ -45,7 +46,10 @@ Result<ApiClient> ApiClient::For(std::string_view address) {
 }
 
 Result<ApiClient> ApiClient::For(const Arguments& arguments) {
-  return For(arguments.Text("controller")).In(arguments.Describe("controller"));
+  TAMP_ASSIGN(ApiClient client, For(arguments.Text("controller")).In(arguments.Describe("controller")));
+  client.token_ = Trim(arguments.Find("token").value_or(""));
+  TAMP_ASSIGN(client.authorities_, ReadAuthoritiesFlag(arguments));
+  return client;
 }
 
 Result<Json> ApiClient::Get(std::string_view path) const { return Send(path, {}); }
@@ -65,7 +69,9 @@ Result<Json> ApiClient::SendJson(std::string method, std::string_view path, std:
 
 Result<Json> ApiClient::Send(std::string_view path, http::Call call) const {
   call.url = url_ + std::string(path);
-  LogDebug("{} {}", call.method, call.url);
+  call.authorities = authorities_;
+  if (!token_.empty()) call.headers["Authorization"] = "Bearer " + token_;
+  LogDebug("{} {}", call.method, http::LoggableTarget(call.url));
   TAMP_ASSIGN(const http::Response response, http::Send(call));
   TAMP_TRY(http::StatusOfResponse(response));
   if (response.body.empty()) return Json();

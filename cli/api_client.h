@@ -10,8 +10,8 @@
 
 namespace tamp::cli {
 
-// --controller, for every command that calls one.
-Flag ControllerFlag();
+// Adds --controller, --token and --tls-ca, for every command that calls one.
+std::vector<Flag> WithControllerFlags(std::vector<Flag> flags);
 
 // Calls a controller's REST API. A `path` starts with a slash, may have a query, and is already percent-encoded.
 // An error reply comes back as a Status with the controller's own message. Safe from any thread.
@@ -19,7 +19,7 @@ class ApiClient {
  public:
   // `address` is a URL or HOST:PORT.
   static Result<ApiClient> For(std::string_view address);
-  // Reads --controller.
+  // Reads those flags.
   static Result<ApiClient> For(const Arguments& arguments);
 
   // With a scheme, and no slash at the end.
@@ -45,6 +45,8 @@ class ApiClient {
   Result<Json> SendJson(std::string method, std::string_view path, std::string_view json) const;
 
   std::string url_;
+  std::string token_;
+  std::string authorities_;
 };
 
 // The one of `tables` that `name` means. A name without a suffix is refused if both types of it exist.

@@ -8,9 +8,9 @@
 namespace tamp::cli {
 
 Command ClientCommand(Command command, ClientRun run) {
-  command.flags.push_back(ControllerFlag());
+  command.flags = WithControllerFlags(std::move(command.flags));
   command.flags.push_back({.name = "json", .help = "Print one JSON document, for scripts"});
-  command.run = [run](const Arguments& arguments) -> Status {
+  command.run = [run = std::move(run)](const Arguments& arguments) -> Status {
     TAMP_ASSIGN(const ApiClient api, ApiClient::For(arguments));
     return run(api, arguments);
   };
@@ -24,7 +24,7 @@ Command OnOneTable(std::string name, std::string summary, ClientRun run, std::ve
                         .min_operands = 1,
                         .max_operands = 1,
                         .flags = std::move(flags)},
-                       run);
+                       std::move(run));
 }
 
 Result<std::chrono::steady_clock::time_point> ReadDeadline(const Arguments& arguments) {
@@ -58,6 +58,7 @@ void AddClientCommands(std::vector<Command>& commands) {
   AddRecoveryCommands(commands);
   AddLoadCommand(commands);
   AddTaskCommands(commands);
+  AddControlCommands(commands);
   AddKeysCommand(commands);
   AddStreamCommands(commands);
   AddHealthCommand(commands);

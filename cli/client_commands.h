@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,7 @@
 
 namespace tamp::cli {
 
-using ClientRun = Status (*)(const ApiClient& api, const Arguments& arguments);
+using ClientRun = std::function<Status(const ApiClient& api, const Arguments& arguments)>;
 
 // Gives `command` the flags --controller and --json, and has it call `run`.
 Command ClientCommand(Command command, ClientRun run);
@@ -36,6 +37,7 @@ void AddUndeleteCommand(std::vector<Command>& commands);
 void AddRecoveryCommands(std::vector<Command>& commands);
 void AddLoadCommand(std::vector<Command>& commands);
 void AddTaskCommands(std::vector<Command>& commands);
+void AddControlCommands(std::vector<Command>& commands);
 void AddKeysCommand(std::vector<Command>& commands);
 void AddStreamCommands(std::vector<Command>& commands);
 void AddHealthCommand(std::vector<Command>& commands);

@@ -61,15 +61,14 @@ void AddExportCommand(std::vector<Command>& commands) {
       .operands = "TABLE",
       .min_operands = 1,
       .max_operands = 1,
-      .flags = WithS3Flags(
-          {ControllerFlag(),
-           {.name = "output",
+      .flags = WithS3Flags(WithControllerFlags(
+          {{.name = "output",
             .value_name = "FILE",
             .help = "The file to write or replace, ending in .parquet, .csv or .jsonl",
             .required = true},
            {.name = "version", .value_name = "N", .help = "An earlier version, as 'tamp table history' lists it"},
            {.name = "escape-formulas",
-            .help = "In CSV, put an apostrophe before text that a spreadsheet would run as a formula"}}),
+            .help = "In CSV, put an apostrophe before text that a spreadsheet would run as a formula"}})),
       .run = Export,
   });
 }

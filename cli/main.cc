@@ -65,6 +65,8 @@ int Run(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  // A limit on the size of files then fails a write, as a full disk does.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   int exit_code = 0;
   try {
     exit_code = tamp::cli::Run({argv + 1, argv + argc});

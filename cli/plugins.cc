@@ -8,12 +8,20 @@
 #include "plugins/upsert_compaction/plugin.h"
 
 namespace tamp::cli {
+namespace {
 
-PluginSet BuiltInPlugins() {
-  return {
+PluginSet& ProgramPlugins() {
+  static PluginSet plugins{
       {file_ingest::MakePlugin(), key_count::MakePlugin(), merge_rollup::MakePlugin(), minor_compaction::MakePlugin(),
        stream_ingest::MakePlugin(), upsert_compaction::MakeCompactionPlugin(), upsert_compaction::MakeMergePlugin()},
       file_ingest::kTaskType};
+  return plugins;
 }
+
+}  // namespace
+
+PluginSet BuiltInPlugins() { return ProgramPlugins(); }
+
+void AddPlugin(std::shared_ptr<const TaskPlugin> plugin) { ProgramPlugins().all.push_back(std::move(plugin)); }
 
 }  // namespace tamp::cli

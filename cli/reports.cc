@@ -276,7 +276,7 @@ std::string FormatTaskDetails(const Json& task) {
   Rows rows;
   for (const Json& subtask : Field(task, "subtaskInfos")) {
     const std::string id = TextField(subtask, "taskId");
-    const std::string state = TextField(subtask, "state");
+    const std::string state = subtask.contains("parked") ? "PARKED" : TextField(subtask, "state");
     rows.push_back({id.starts_with(name + "_") ? id.substr(name.size() + 1) : id,
                     TextField(Field(subtask, "taskConfig"), "tableName"), state.empty() ? "WAITING" : state,
                     TextField(subtask, "participant"), TextField(subtask, "info")});

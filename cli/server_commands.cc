@@ -23,10 +23,11 @@ Flags Concatenate(std::initializer_list<Flags> groups) {
 }
 
 Flags ListenFlags(const char* port) {
-  return {
-      {"port", "PORT", "The port to listen on; 0 picks a free one", port},
-      {"host", "ADDRESS", "The address to listen on. There is no authentication", "127.0.0.1"},
-      {"advertised-host", "HOST", "How other servers reach this one; by default --host, or the host name for 0.0.0.0"}};
+  return Concatenate({{{"port", "PORT", "The port to listen on; 0 picks a free one", port},
+                       {"host", "ADDRESS", "The address to listen on", "127.0.0.1"},
+                       {"advertised-host", "HOST",
+                        "How other servers reach this one; by default --host, or the host name for 0.0.0.0"}},
+                      SecurityFlags()});
 }
 
 Flags ZooKeeperFlags() {
@@ -34,13 +35,15 @@ Flags ZooKeeperFlags() {
            .value_name = "HOST:PORT/ROOT",
            .help = "ZooKeeper; separate several hosts with commas",
            .required = true},
-          {"zk-session-timeout", "PERIOD", "How long a silent server keeps its place in the cluster", "10s"}};
+          {"zk-session-timeout", "PERIOD", "How long a silent server keeps its place in the cluster", "10s"},
+          {"zk-auth", "USER:PASSWORD", "Keep the cluster's nodes to this digest login. Best given as TAMP_ZK_AUTH"}};
 }
 
 Flags MinionFlags() {
   return {{"slots", "N", "How many subtasks run at once", "2"},
           {"threads", "N", "Threads for each subtask; by default one for each core"},
           {"memory-limit", "SIZE", "Memory for the whole process, shared between its slots", "1G"},
+          {"drain-timeout", "PERIOD", "How long running subtasks may go on after SIGTERM", "25s"},
           {"tags", "A,B", "Run the tasks whose minionInstanceTag is one of these", kUntaggedMinion}};
 }
 
@@ -55,6 +58,7 @@ Result<ServerOptions> ReadListenFlags(const Arguments& arguments) {
   options.port = static_cast<int>(port);
   const bool any_address = options.host == "0.0.0.0" || options.host == "::";
   options.advertised_host = arguments.Find("advertised-host").value_or(any_address ? HostName() : options.host);
+  TAMP_ASSIGN(options.security, ReadSecurityFlags(arguments, options.host, options.advertised_host));
   return options;
 }
 
@@ -62,7 +66,10 @@ Result<Connector> ReadZooKeeperFlags(const Arguments& arguments) {
   TAMP_ASSIGN(const Millis timeout, arguments.Period("zk-session-timeout"));
   if (timeout <= Millis(0) || timeout > std::chrono::hours(1))
     return Invalid("--zk-session-timeout must be from 1s to 1h");
-  return ZooKeeperConnector(arguments.Text("zk"), timeout).In("--zk");
+  const std::optional<std::string> login = arguments.Find("zk-auth");
+  if (login && (login->find(':') == std::string::npos || login->starts_with(':') || login->ends_with(':')))
+    return Invalid("{} must read USER:PASSWORD", arguments.Describe("zk-auth"));
+  return ZooKeeperConnector(arguments.Text("zk"), timeout, login.value_or("")).In("--zk");
 }
 
 Result<MinionOptions> ReadMinionFlags(const Arguments& arguments, std::string work_dir) {
@@ -71,6 +78,9 @@ Result<MinionOptions> ReadMinionFlags(const Arguments& arguments, std::string wo
   TAMP_ASSIGN(const int64_t memory, arguments.Size("memory-limit"));
   MinionOptions options{{std::move(work_dir), static_cast<int>(slots), static_cast<int>(threads), memory},
                         SplitCommaList(arguments.Text("tags"))};
+  TAMP_ASSIGN(options.drain_timeout, arguments.Period("drain-timeout"));
+  if (options.drain_timeout < Millis(0) || options.drain_timeout > std::chrono::hours(24))
+    return Invalid("--drain-timeout must be from 0s to 24h");
   if (options.tags.empty()) options.tags = {kUntaggedMinion};
   return options;
 }

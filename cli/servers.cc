@@ -2,9 +2,11 @@
 
 #include <semaphore.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 #include "cli/plugins.h"
 #include "cli/s3_flags.h"
@@ -26,15 +28,35 @@ namespace {
 constexpr Metric kMinionSlots{"tamp_minion_slots", "This minion's slots."};
 constexpr Metric kMinionRunning{"tamp_minion_running", "Attempts that this minion is running."};
 
+constexpr Millis kCancelWait = std::chrono::seconds(3);
+
 sem_t stop_requested;
+std::atomic<int> stop_signal = 0;
 
 // A second signal ends the process at once.
 void StopOnSignals() {
   sem_init(&stop_requested, 0, 0);
   struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { sem_post(&stop_requested); };
+  action.sa_handler = [](int signal) {
+    stop_signal = signal;
+    sem_post(&stop_requested);
+  };
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+void AwaitStopRequest() {
+  while (sem_wait(&stop_requested) != 0) {
+  }
+}
+
+// An attempt that is stuck in a system call would keep the process for ever. Nothing that it has written counts yet.
+void ExitSoonRegardless() {
+  std::thread([] {
+    std::this_thread::sleep_for(kCancelWait);
+    LogWarning("exiting although a cancelled subtask has not stopped");
+    std::_Exit(0);
+  }).detach();
 }
 
 std::optional<std::string> EnvironmentVariable(const std::string& name) {
@@ -77,21 +99,46 @@ class Process {
     } else {
       ServeMinionRoutes();
     }
-    fmt::print("Listening on {}\n", http::BaseUrl(options_.host, server_->port()));
+    fmt::print("Listening on {}\n", UrlAt(options_.host));
     static_cast<void>(std::fflush(stdout));
     return {};
   }
 
   Status Wait() {
-    while (sem_wait(&stop_requested) != 0) {
-    }
+    AwaitStopRequest();
     Status outcome;
     loop_.Run([&] { outcome = fatal_; });
-    if (outcome.ok()) LogInfo("stopping");
-    return outcome;
+    TAMP_TRY(outcome);
+    LogInfo("stopping");
+    if (options_.minion) DrainMinion(stop_signal == SIGTERM ? options_.minion->drain_timeout : Millis(0));
+    return {};
   }
 
  private:
+  std::string UrlAt(const std::string& host) const {
+    return http::BaseUrl(host, server_->port(), options_.security.tls != nullptr);
+  }
+
+  void Accept(std::function<http::Response(http::Request)> serve) {
+    server_->Start([this, serve = std::move(serve)](http::Request request) {
+      std::optional<http::Response> refusal =
+          http::Refusal(options_.security.access, request, controller::RoleNeededFor(request));
+      return refusal ? std::move(*refusal) : serve(std::move(request));
+    });
+  }
+
+  void DrainMinion(Millis patience) {
+    loop_.Run([&] {
+      if (minion_->running() > 0 && patience > Millis(0))
+        LogInfo("waiting up to {} for {} subtask(s)", FormatPeriod(patience), minion_->running());
+      minion_->Drain(patience, [] { sem_post(&stop_requested); });
+    });
+    AwaitStopRequest();
+    loop_.Run([&] {
+      if (minion_->running() > 0) ExitSoonRegardless();
+    });
+  }
+
   Status StartMinion(const MinionOptions& minion) {
     minion::Resources resources = minion.resources;
     resources.streams = streams_;
@@ -99,8 +146,9 @@ class Process {
     const MinionRecord self{fmt::format("Minion_{}_{}", options_.advertised_host, server_->port()),
                             options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
     loop_.Run([&] {
-      minion_ = std::make_unique<minion::Minion>(
-          minion::Environment{loop_, options_.connect, StoreOpener(options_), runner, IdSource::FromEntropy(), self});
+      minion_ =
+          std::make_unique<minion::Minion>(minion::Environment{loop_, options_.connect, StoreOpener(options_), runner,
+                                                               IdSource::FromEntropy(), self, minion::ResidentBytes});
     });
     return {};
   }
@@ -118,16 +166,17 @@ class Process {
                                   plugins_,
                                   metrics_,
                                   IdSource::FromEntropy(),
-                                  http::BaseUrl(options_.advertised_host, server_->port()),
+                                  UrlAt(options_.advertised_host),
                                   on_fatal,
                                   {streams_, health::CheckUrl, options_.metastore_address},
                                   options_.s3.ok() ? s3::Announce(options_.deep_store->Uri(""), *options_.s3) : "",
                                   s3::IsOutage});
     });
-    rest_ = std::make_unique<controller::RestService>(controller::Gate(loop_, controller_), options_.deep_store,
-                                                      metrics_, EnvironmentVariable);
+    rest_ = std::make_unique<controller::RestService>(
+        controller::Gate(loop_, controller_), options_.deep_store, metrics_, EnvironmentVariable,
+        controller::Peers{options_.security.tls != nullptr, options_.security.authorities});
     if (options_.minion) minion::AddProgressRoute(rest_->router(), progress_);
-    server_->Start([this](http::Request request) { return rest_->Serve(std::move(request)); });
+    Accept([this](http::Request request) { return rest_->Serve(std::move(request)); });
   }
 
   void ServeMinionRoutes() {
@@ -147,7 +196,7 @@ class Process {
       });
       return http::Response{.content_type = kMetricsContentType, .body = metrics_.Render(gauges)};
     });
-    server_->Start([this](http::Request request) { return minion_routes_.Dispatch(std::move(request)); });
+    Accept([this](http::Request request) { return minion_routes_.Dispatch(std::move(request)); });
   }
 
   const ServerOptions& options_;
@@ -172,7 +221,7 @@ Status Serve(const ServerOptions& options) {
     ChooseAllocator(resources.memory_bytes, resources.slots * resources.threads);
   }
   StopOnSignals();
-  TAMP_ASSIGN(auto server, http::Server::Listen(options.host, options.port));
+  TAMP_ASSIGN(auto server, http::Server::Listen(options.host, options.port, {}, options.security.tls));
   Process process(options, std::move(server));
   TAMP_TRY(process.Start());
   return process.Wait();

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/security_flags.h"
 #include "common/deepstore/deep_store.h"
 #include "common/metastore/metastore.h"
 #include "common/s3/settings.h"
@@ -15,6 +16,7 @@ namespace tamp::cli {
 struct MinionOptions {
   minion::Resources resources;
   std::vector<std::string> tags;
+  Millis drain_timeout{0};
 };
 
 // One process: a controller if it has a deep store, a minion if it has those options, or both.
@@ -22,6 +24,7 @@ struct ServerOptions {
   std::string host;
   std::string advertised_host;
   int port = 0;
+  Security security;
   Connector connect;
   std::string metastore_address;
   std::shared_ptr<DeepStore> deep_store;

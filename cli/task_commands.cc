@@ -72,9 +72,9 @@ std::string NothingScheduled(const Scope& scope) {
                      scope.table.empty() ? "TABLE" : Printable(scope.table));
 }
 
-Result<Json> FetchTask(const ApiClient& api, const std::string& name, bool with_completed_subtasks) {
-  TAMP_ASSIGN(Json task, api.Get(fmt::format("/tasks/task/{}/debug?verbosity={:d}", PercentEncode(name),
-                                             with_completed_subtasks)));
+Result<Json> FetchTask(const ApiClient& api, const std::string& name, bool in_full) {
+  TAMP_ASSIGN(Json task, api.Get(fmt::format("/tasks/task/{}/debug?{}", PercentEncode(name),
+                                             in_full ? "verbosity=1&limit=1000000" : "")));
   if (!task.is_object()) return NotFound("task {} does not exist", Quoted(name));
   task["name"] = name;
   return task;
@@ -241,7 +241,7 @@ Status Plan(const ApiClient& api, const Arguments& arguments) {
   return {};
 }
 
-Command Scoped(std::string name, std::string summary, ClientRun run, std::vector<Flag> flags = {}) {
+Command Scoped(std::string name, std::string summary, const ClientRun& run, std::vector<Flag> flags = {}) {
   flags.insert(flags.begin(), Flag{.name = "table", .value_name = "TABLE", .help = "Only this table"});
   return ClientCommand({.name = std::move(name),
                         .summary = std::move(summary),

@@ -166,10 +166,10 @@ Status Admin::UpdateTable(DefinitionPtr definition, bool force) {
 
 // A subtask keeps the settings that it was planned with, so a mistake in them would outlive its correction.
 void Admin::DropOutdatedSubtasks(const TableState& table, const TableConfig& next) {
-  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+  for (const Subtask* subtask : queue_.Claimants(table.root)) {
     const std::optional<StringMap> before = WorkSettings(table.config(), subtask->task.type);
     const std::optional<StringMap> after = WorkSettings(next, subtask->task.type);
-    if (before == after || (after && subtask->attempts > 0)) continue;
+    if (before == after || (after && subtask->attempts > 0 && !subtask->parked)) continue;
     queue_.Finish(subtask->id, {SubtaskState::kDropped, Conflict("the table's settings for its task type changed")});
   }
 }
@@ -186,7 +186,7 @@ Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::op
   }
   for (const TableState* table : tables) {
     const std::string root = table->root;
-    for (const Subtask* subtask : queue_.Unfinished(root)) {
+    for (const Subtask* subtask : queue_.Claimants(root)) {
       queue_.Finish(subtask->id, {SubtaskState::kDropped, NotFound("the table was deleted")});
     }
     Commit commit{

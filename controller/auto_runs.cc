@@ -20,8 +20,8 @@ AutoRuns::AutoRuns(Term& term, Tables& tables, TaskQueue& queue, Scheduler& sche
   queue_.on_finish.emplace_back([this](const Subtask& subtask, const Outcome&) { OnFinish(subtask); });
   std::multimap<Instant, const Task*> finished;
   for (const auto& [name, task] : queue_.tasks()) {
-    const std::optional<Instant> time = task.info.triggered_by == kDueTrigger ? FinishTime(task) : std::nullopt;
-    if (time) finished.emplace(*time, &task);
+    const std::optional<Instant> time = task.info.triggered_by == kDueTrigger ? task.tally.finish_time() : std::nullopt;
+    if (time && task.tally.settled()) finished.emplace(*time, &task);
   }
   for (const auto& [time, task] : finished) Remember(*task);
 }
@@ -33,7 +33,7 @@ void AutoRuns::Tick() {
       const Cadence cadence = plugin->Due(*table);
       const std::string type(plugin->type());
       if (cadence != Cadence::kNever && IsReady(*table, cadence, type, histories_[{table->root, type}]))
-        Run(*table, type);
+        Run(*table, *plugin);
     }
   }
 }
@@ -42,7 +42,7 @@ void AutoRuns::OnLook(const TableState& table) {
   for (const auto& plugin : term_.plugins.all) {
     const StringMap* block = BlockFor(*table.definition, *plugin);
     if (block == nullptr || plugin->Due(table) != Cadence::kContinuous) continue;
-    if (!plugin->Sources(*table.definition, *block).empty()) Run(table, std::string(plugin->type()));
+    if (!plugin->Sources(*table.definition, *block).empty()) Run(table, *plugin);
   }
 }
 
@@ -52,14 +52,18 @@ bool AutoRuns::IsReady(const TableState& table, Cadence cadence, std::string_vie
   if (cadence == Cadence::kContinuous) {
     return table.version != history.planned_version || now - history.planned_at >= kReplanPeriod;
   }
+  if (now < history.rests_until) return false;
+  const TableWork& work = queue_.WorkOf(table.root);
+  const auto backlog = work.by_type.find(task_type);
+  const bool under_way =
+      backlog != work.by_type.end() && (backlog->second.running > 0 || !backlog->second.waiting.empty());
   // A load that is under way would soon outdate the result.
-  return now >= history.rests_until && std::ranges::none_of(queue_.Unfinished(table.root), [&](const Subtask* subtask) {
-           return subtask->is_load() || subtask->task.type == task_type;
-         });
+  return !under_way && work.loads.empty();
 }
 
-void AutoRuns::Run(const TableState& table, const std::string& task_type) {
-  if (table.dropped) return;
+void AutoRuns::Run(const TableState& table, const TaskPlugin& plugin) {
+  if (table.dropped || scheduler_.HoldOn(table, plugin)) return;
+  const std::string task_type(plugin.type());
   scheduler_.Schedule({.tables = {&table}, .task_type = task_type, .triggered_by = kDueTrigger});
   History& history = histories_[{table.root, task_type}];
   history.planned_version = table.version;
@@ -73,23 +77,23 @@ void AutoRuns::OnFinish(const Subtask& subtask) {
   history.overtaken = subtask.state == SubtaskState::kDropped ? std::min(history.overtaken + 1, 10) : 0;
   const Millis rest = (now - subtask.started.value_or(now)) * (kRestPerRun << std::max(history.overtaken - 1, 0));
   history.rests_until = now + std::min(rest, kLongestRest);
-  if (subtask.state == SubtaskState::kFailed || subtask.state == SubtaskState::kTimedOut) {
+  // An operator who cancels a subtask would not want to see it back at once.
+  const bool given_up = subtask.state != SubtaskState::kCompleted && subtask.state != SubtaskState::kDropped;
+  if (given_up && !subtask.parked) {
     history.rests_until = now + kLongestRest;
     scheduler_.KeepClaims(subtask, now + (subtask.spec.reads.empty() ? kLongestRest : kRestAfterFailedRead));
   }
   const Task& task = queue_.tasks().at(subtask.task.name);
-  if (FinishTime(task)) Remember(task);
+  if (task.tally.settled()) Remember(task);
 }
 
 void AutoRuns::Remember(const Task& task) {
   History& history = histories_[{task.subtasks.front()->table_root, task.info.type}];
-  std::deque<std::string>& listed = StateOf(task) == TaskState::kFailed ? history.failed : history.completed;
+  std::deque<std::string>& listed = task.tally.state() == TaskState::kFailed ? history.failed : history.completed;
   listed.push_back(task.info.name);
   if (listed.size() <= kListedTasks) return;
   scope_.Post([this, name = std::move(listed.front())] {
-    for (auto old = queue_.tasks().find(name); old != queue_.tasks().end(); old = queue_.tasks().find(name)) {
-      queue_.Forget(old->second.subtasks.back()->id);
-    }
+    if (const auto old = queue_.tasks().find(name); old != queue_.tasks().end()) queue_.Forget(old->second);
   });
   listed.pop_front();
 }

@@ -28,7 +28,7 @@ class AutoRuns {
   };
 
   bool IsReady(const TableState& table, Cadence cadence, std::string_view task_type, const History& history) const;
-  void Run(const TableState& table, const std::string& task_type);
+  void Run(const TableState& table, const TaskPlugin& plugin);
   void OnFinish(const Subtask& subtask);
   void Remember(const Task& task);
 

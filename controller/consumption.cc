@@ -43,7 +43,7 @@ Status Consumption::Pause(const TableState& table, const std::string& comment) {
   const ConsumptionPause pause{true, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
   TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .pause = pause}));
   LogInfo("consumption of {} is paused", table.name());
-  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+  for (const Subtask* subtask : queue_.Claimants(table.root)) {
     if (subtask->spec.reads.empty()) continue;
     if (subtask->state == SubtaskState::kRunning) {
       queue_.WindDown(subtask->id);

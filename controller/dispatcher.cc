@@ -1,284 +1,127 @@
 #include "controller/dispatcher.h"
 
 #include <algorithm>
+#include <set>
 
-#include "common/archive/parallel.h"
-#include "common/base/log.h"
-#include "common/catalog/layout.h"
-#include "common/catalog/stored_cluster.h"
-#include "controller/committer.h"
-#include "controller/placement.h"
-#include "controller/stream_plan.h"
 #include "controller/work_order.h"
 
 namespace tamp::controller {
-namespace {
 
-constexpr Metric kFailedAttempts{"tamp_attempts_failed_total", "Attempts that failed, timed out or lost their minion."};
-constexpr Metric kStaleLoads{"tamp_loads_repeated_total", "Loads that ran again because keys changed under them."};
-
-// 1 s after the first attempt, doubling up to about a minute.
-Millis BackOff(int attempts) { return std::chrono::seconds(1 << std::clamp(attempts - 1, 0, 6)); }
-
-std::vector<std::string> Unknown(const std::vector<std::string>& names, const std::set<std::string>& known) {
-  std::vector<std::string> unknown;
-  std::ranges::copy_if(names, std::back_inserter(unknown), [&](const auto& name) { return !known.contains(name); });
-  return unknown;
-}
-
-// A minion whose path leads to a copy of the deep store would otherwise replace rows with files that nobody else has.
-Result<Report> ReadReport(DeepStore& store, const std::string& attempt_id, const std::string& data) {
-  TAMP_ASSIGN(Report report, ReadRecord<Report>(store, layout::ReportNode(attempt_id), data));
-  if (!report.proposal) return report;
-  const std::vector<Segment>& added = report.proposal->added;
-  if (added.empty()) return report;
-  TAMP_TRY(archive::CallSideBySide(added.size() + 1, [&](size_t index) -> Status {
-    if (index == added.size()) return CheckMounted(store);
-    const std::string path = layout::Child(report.table_root, added[index].file);
-    TAMP_ASSIGN(const StoredFile file, store.Stat(path).In("the leader does not see what the minion wrote"));
-    if (file.bytes == added[index].bytes) return {};
-    return Corrupt("{} has {} bytes, but the minion wrote {}", store.Uri(path), file.bytes, added[index].bytes);
-  }));
-  return report;
-}
-
-}  // namespace
-
-Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate, Streams& streams,
-                       const std::vector<std::string>& inboxes)
+Dispatcher::Dispatcher(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate, Streams& streams, Fleet& fleet,
+                       Controls& controls)
     : term_(term),
       tables_(tables),
       queue_(queue),
       gate_(gate),
       streams_(streams),
-      scope_(term.loop),
-      inboxes_(inboxes.begin(), inboxes.end()),
-      watcher_(term.loop, [this] { return PrepareRead(); }, [this](FleetView view) { OnFleet(std::move(view)); }) {
-  queue_.on_change = [this] { Wake(); };
+      fleet_(fleet),
+      controls_(controls),
+      scope_(term.loop) {
+  queue_.on_change = fleet_.on_change = controls_.on_change = [this] { Wake(); };
 }
 
-std::map<std::string, int> Dispatcher::RunningByMinion() const {
-  std::map<std::string, int> running;
-  for (const auto& [session, minion] : minions_) running[session] = 0;
-  for (const auto& [attempt, subtask] : queue_.running_by_attempt()) ++running[subtask->minion_session];
-  return running;
-}
-
-Watcher<Dispatcher::FleetView>::Read Dispatcher::PrepareRead() const {
-  std::set<std::string> sessions;
-  for (const auto& [session, minion] : minions_) sessions.insert(session);
-  return [stores = term_.stores, sessions, reports = handled_reports_](const Watch& watch) {
-    return ReadFleet(stores, sessions, reports, watch);
-  };
-}
-
-// Minions are listed before reports, so a minion that reported and then died is never seen as having only died.
-Result<Dispatcher::FleetView> Dispatcher::ReadFleet(const Stores& stores, const std::set<std::string>& known_sessions,
-                                                    const std::set<std::string>& known_reports, const Watch& watch) {
-  FleetView view;
-  TAMP_ASSIGN(const auto sessions, stores.meta->List(layout::kMinions, watch));
-  view.sessions.insert(sessions.begin(), sessions.end());
-  TAMP_TRY(VisitChildren(*stores.meta, layout::kMinions, Unknown(sessions, known_sessions),
-                         [&](const std::string& session, const std::string& data) {
-                           const Result<MinionRecord> minion = Decode<MinionRecord>(data);
-                           LogIfFailed(minion.status().In("a minion will get no work"));
-                           view.joined[session] = minion.ok() ? *minion : MinionRecord{.name = session, .slots = 0};
-                           return Status();
-                         }));
-
-  TAMP_ASSIGN(const auto reported, stores.meta->List(layout::kReports, watch));
-  view.reported.insert(reported.begin(), reported.end());
-  TAMP_TRY(VisitChildren(*stores.meta, layout::kReports, Unknown(reported, known_reports),
-                         [&](const std::string& attempt, const std::string& data) {
-                           Result<Report> report = ReadReport(*stores.deep, attempt, data);
-                           if (const Status error = report.status(); !error.ok()) {
-                             report = Report{.error = error.message(), .store_failed = error.code() == Code::kIo};
-                           }
-                           view.new_reports.push_back({attempt, std::move(*report), AsReference(data)});
-                           return Status();
-                         }));
-  return view;
-}
-
-void Dispatcher::OnFleet(FleetView view) {
-  std::erase_if(handled_reports_, [&](const std::string& attempt) { return !view.reported.contains(attempt); });
-  for (const ReceivedReport& received : view.new_reports) OnReport(received);
-  RemoveLostMinions(view.sessions);
-  for (auto& [session, minion] : view.joined) {
-    LogInfo("{} is here, with {} slot(s)", minion.name, minion.slots);
-    if (inboxes_.insert(session).second) term_.journal.Submit({Op::Create(layout::Inbox(session))});
-    minions_[session] = std::move(minion);
-  }
-  Wake();
-}
-
-void Dispatcher::OnReport(const ReceivedReport& received) {
-  handled_reports_.insert(received.attempt_id);
-  const std::string node = layout::ReportNode(received.attempt_id);
-  if (received.stored_in) term_.journal.AdoptLargeRecord(node, received.stored_in->file);
-  Transaction together{Op::Delete(node)};
-
-  const auto running = queue_.running_by_attempt().find(received.attempt_id);
-  if (running == queue_.running_by_attempt().end()) return term_.journal.Submit(std::move(together));
-  const Subtask& subtask = *running->second;
-  const Report& report = received.report;
-  if (report.proposal) return Commit(subtask, *report.proposal, std::move(together));
-  if (!report.store_failed) {
-    if (!report.bad_input) gate_.SuspectDeepStore();
-    return OnFailure(received.attempt_id, report, /*excused=*/false);
-  }
-  // The report's node stays until the verdict, so a leader that takes over meanwhile finds it.
-  gate_.ConfirmDeepStoreOutage(subtask.started.value_or(term_.Now()),
-                               [this, received](bool down) { OnFailure(received.attempt_id, received.report, down); });
-}
-
-void Dispatcher::OnFailure(const std::string& attempt_id, const Report& report, bool excused) {
-  Transaction together{Op::Delete(layout::ReportNode(attempt_id))};
-  const auto running = queue_.running_by_attempt().find(attempt_id);
-  if (running == queue_.running_by_attempt().end()) return term_.journal.Submit(std::move(together));
-  const Subtask& subtask = *running->second;
-  if (excused) return queue_.Requeue(subtask.id, report.error, std::move(together));
-  const Status error(report.bad_input ? Code::kInvalid : Code::kInternal, report.error);
-  FailAttempt(subtask, error, SubtaskState::kFailed, std::move(together));
-}
-
-void Dispatcher::Commit(const Subtask& subtask, const Proposal& proposal, Transaction together) {
+std::optional<std::string> Dispatcher::HoldOn(const Subtask& subtask) const {
   const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (table != nullptr && proposal.outage &&
-      !streams_.Excuses(subtask, *proposal.outage, MadeProgress(subtask, proposal))) {
-    FailAttempt(subtask, Unavailable("{}", proposal.outage->reason), SubtaskState::kFailed, std::move(together));
-    return DiscardFiles(subtask, proposal);
-  }
-  const bool stale = table != nullptr && IsStale(*table, subtask, proposal);
-  if (stale) term_.metrics.Count(kStaleLoads, {{"table", subtask.table_name}});
-  if (stale || (table != nullptr && proposal.outage && !MadeProgress(subtask, proposal))) {
-    queue_.Requeue(subtask.id, proposal.outage ? proposal.outage->reason : "", std::move(together));
-    return DiscardFiles(subtask, proposal);
-  }
-  tamp::Commit commit;
-  const Status staged = [&]() -> Status {
-    if (table == nullptr) return Conflict("the table was deleted");
-    TAMP_ASSIGN(commit, CommitFor(*table, subtask, proposal, term_.Now()));
-    if (IsEmpty(commit)) return {};
-    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.table_root, commit));
-    std::ranges::move(ops, std::back_inserter(together));
-    return {};
-  }();
-  if (staged.code() == Code::kConflict) {
-    return queue_.Finish(subtask.id, {SubtaskState::kDropped, staged}, std::move(together));
-  }
-  if (!staged.ok()) return FailAttempt(subtask, staged, SubtaskState::kFailed, std::move(together));
-  if (!proposal.removed.empty()) {
-    LogInfo("{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(), subtask.table_name,
-            proposal.added.size());
-  }
-  if (commit.recount) {
-    for (const std::string& warning : proposal.warnings) LogWarning("{}: {}", subtask.table_name, warning);
-  }
-  queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal, &commit}, std::move(together));
-  if (!proposal.progress.empty()) streams_.OnCommitted(subtask, proposal);
-  // An upload under a name that is in use removes segments without having claimed them.
-  if (subtask.is_load() && commit.set.empty() && !commit.removed.empty()) {
-    queue_.DropClaimants(subtask.table_root, commit.removed, "was uploaded again");
-  }
-}
-
-// For an attempt that has just been ended without a commit.
-void Dispatcher::DiscardFiles(const Subtask& subtask, const Proposal& proposal) {
-  const auto discard = [&](const std::string& file) {
-    if (file.find(subtask.attempt_id) != std::string::npos)
-      term_.DeleteWhenDurable(layout::Child(subtask.table_root, file));
-  };
-  for (const Segment& segment : proposal.added) discard(segment.file);
-  for (const StreamProgress& progress : proposal.progress) discard(progress.dead_letter_file);
-}
-
-void Dispatcher::FailAttempt(const Subtask& subtask, const Status& error, SubtaskState final_state,
-                             Transaction together) {
-  LogWarning("attempt {} of {} on {} failed: {}", subtask.attempts, subtask.name, subtask.minion_name, error.message());
-  term_.metrics.Count(kFailedAttempts, {{"table", subtask.table_name}, {"task_type", subtask.task.type}});
-  if (error.code() == Code::kInvalid || subtask.attempts >= subtask.task.max_attempts) {
-    return queue_.Finish(subtask.id, {final_state, error}, std::move(together));
-  }
-  queue_.Retry(subtask.id, error, term_.Now() + BackOff(subtask.attempts), std::move(together));
-}
-
-void Dispatcher::RemoveLostMinions(const std::set<std::string>& live) {
-  for (const std::string& session : Unknown({inboxes_.begin(), inboxes_.end()}, live)) {
-    for (const auto& [attempt, subtask] : std::map(queue_.running_by_attempt())) {
-      if (subtask->minion_session != session) continue;
-      FailAttempt(*subtask, Unavailable("{} left the cluster", subtask->minion_name), SubtaskState::kFailed);
-    }
-    if (const auto lost = minions_.extract(session)) LogInfo("{} has left", lost.mapped().name);
-    last_turn_.erase(session);
-    inboxes_.erase(session);
-    term_.journal.Submit({Op::Delete(layout::Inbox(session))});
-  }
+  if (table == nullptr || subtask.state != SubtaskState::kWaiting) return std::nullopt;
+  if (auto hold = controls_.HoldOn(table->root, subtask.task.type, subtask.ingests())) return hold;
+  if (const auto holds = gate_.HoldsOn(*table, subtask.task.type); !holds.empty()) return holds.front().reason;
+  const Streams::Pause* pause = streams_.HoldOn(subtask);
+  return pause == nullptr ? std::nullopt : std::optional("its partition is paused: " + pause->reason);
 }
 
 void Dispatcher::Tick() {
-  const Instant now = term_.Now();
+  std::erase_if(minion_turns_, [&](const auto& entry) { return !fleet_.minions().contains(entry.first); });
+  std::erase_if(lane_turns_, [&](const auto& entry) { return tables_.FindByRoot(entry.first.table_root) == nullptr; });
   if (!queue_.lanes().empty()) Wake();
-  for (const auto& [attempt, subtask] : std::map(queue_.running_by_attempt())) {
-    if (now - subtask->started.value_or(now) <= subtask->task.timeout) continue;
-    FailAttempt(*subtask, Internal("it ran for longer than {} ms", subtask->task.timeout.count()),
-                SubtaskState::kTimedOut);
-  }
 }
 
 void Dispatcher::Wake() {
   if (!std::exchange(awake_, true)) scope_.Post([this] { Dispatch(); });
 }
 
-// Lanes take turns, so that no table's backlog holds up another table.
+std::vector<Worker> Dispatcher::Workers() const {
+  std::map<std::string_view, std::vector<const Subtask*>> running;
+  for (const Subtask* subtask : queue_.Running()) running[subtask->minion_session].push_back(subtask);
+  std::vector<Worker> workers;
+  for (const auto& [session, minion] : fleet_.minions()) {
+    if (fleet_.ModeOf(session) != MinionMode::kOnline) continue;
+    const auto turn = minion_turns_.find(session);
+    workers.push_back({session, minion.name, fleet_.TagsOf(session), fleet_.UsableSlots(session),
+                       turn == minion_turns_.end() ? 0 : turn->second, std::move(running[session])});
+  }
+  return workers;
+}
+
+// A table's ingestion is one party, and the rest of its work another. Each slot goes to the party that holds the
+// fewest, so long subtasks win no larger share than short ones. Among equals, lanes take turns. Suspects go first,
+// because they need a minion that nothing else has been given to.
 void Dispatcher::Dispatch() {
   awake_ = false;
-  std::map<std::string, int> running = RunningByMinion();
-  const auto& lanes = queue_.lanes();
-  for (size_t passed = 0; passed < lanes.size();) {
-    auto lane = lanes.upper_bound(last_lane_);
-    if (lane == lanes.end()) lane = lanes.begin();
-    last_lane_ = lane->first;
-    passed = Serve(lane->second, running) ? 0 : passed + 1;
+  if (queue_.lanes().empty()) return;
+  std::vector<Worker> workers = Workers();
+  std::map<std::pair<std::string_view, bool>, int> held_slots;
+  for (const Subtask* subtask : queue_.Running()) ++held_slots[{subtask->table_root, subtask->ingests()}];
+
+  // The lanes here are the keys of `lane_turns_`, which outlast the queue's.
+  using Rank = std::tuple<bool, int, int64_t>;
+  const auto rank = [&](const Lane& lane) {
+    return Rank(!lane.suspect, held_slots[{lane.table_root, lane.ingests}], lane_turns_.at(lane));
+  };
+  std::multimap<Rank, const Lane*> order;
+  for (const auto& [lane, waiting] : queue_.lanes()) {
+    const Lane& kept = lane_turns_.try_emplace(lane, 0).first->first;
+    order.emplace(rank(kept), &kept);
+  }
+  while (!order.empty()) {
+    const auto next = order.extract(order.begin());
+    const Lane& lane = *next.mapped();
+    // Another lane of its party may have been served since it was ranked.
+    if (next.key() == rank(lane)) {
+      if (!Serve(lane, workers)) continue;
+      ++held_slots[{lane.table_root, lane.ingests}];
+      lane_turns_.at(lane) = ++turn_;
+    }
+    order.emplace(rank(lane), &lane);
   }
 }
 
-std::optional<std::string> Dispatcher::HoldOn(const Subtask& subtask) const {
-  const TableState* table = tables_.FindByRoot(subtask.table_root);
-  if (table == nullptr || subtask.state != SubtaskState::kWaiting) return std::nullopt;
-  if (const auto holds = gate_.HoldsOn(*table, subtask.task.type); !holds.empty()) return holds.front().reason;
-  const Streams::Pause* pause = streams_.HoldOn(subtask);
-  return pause == nullptr ? std::nullopt : std::optional("its partition is paused: " + pause->reason);
-}
-
-// Takes one subtask off the lane, if any can go. Only those that read streams may overtake, as each has its own
-// partition.
-bool Dispatcher::Serve(const std::set<SubtaskId>& lane, std::map<std::string, int>& running) {
-  for (const SubtaskId id : lane) {
-    const Subtask& subtask = *queue_.Find(id);
-    const Fleet fleet{minions_, running, last_turn_};
-    const TableState* table = tables_.FindByRoot(subtask.table_root);
-    if (const std::string* session = HoldOn(subtask) ? nullptr : Place(subtask, table, queue_, fleet, term_.Now())) {
-      if (Assign(subtask, *session)) ++running[*session];
+// Takes one subtask off the lane, if any can go.
+bool Dispatcher::Serve(const Lane& lane, std::vector<Worker>& workers) {
+  const auto found = queue_.lanes().find(lane);
+  const auto has_slot = [&](const Worker& worker) { return worker.HasSlot(lane.ingests); };
+  if (found == queue_.lanes().end() || (!lane.suspect && std::ranges::none_of(workers, has_slot))) return false;
+  const std::set<SubtaskId>& waiting = found->second;
+  const Surroundings around{tables_.FindByRoot(lane.table_root), queue_.WorkOf(lane.table_root).loads, term_.Now()};
+  for (auto id = waiting.begin(); id != waiting.end();) {
+    const Subtask& subtask = *queue_.Find(*id);
+    const bool held = HoldOn(subtask).has_value();
+    if (Worker* worker = held ? nullptr : Place(subtask, around, workers)) {
+      Assign(subtask, around.table, *worker);
       return true;
     }
-    if (subtask.spec.reads.empty()) break;
+    if (lane.suspect && !held && std::ranges::count(workers, nullptr, &Worker::kept_for) == std::ssize(workers)) {
+      if (Worker* kept = ChooseToEmpty(subtask, around, workers)) kept->kept_for = &subtask;
+    }
+    // Reads overtake each other, as each has its own partition, and so do tasks that each have their own limit.
+    if (!subtask.spec.reads.empty()) {
+      ++id;
+    } else if (subtask.task.max_per_minion > 0 && !held) {
+      id = waiting.upper_bound(queue_.tasks().at(subtask.task.name).subtasks.back()->id);
+    } else {
+      break;
+    }
   }
   return false;
 }
 
-// False if the subtask was dropped instead.
-bool Dispatcher::Assign(const Subtask& subtask, const std::string& session) {
-  const TableState* table = tables_.FindByRoot(subtask.table_root);
+void Dispatcher::Assign(const Subtask& subtask, const TableState* table, Worker& worker) {
   const Result<WorkOrder> order =
       table == nullptr ? Conflict("the table was deleted") : OrderFor(*table, subtask, term_.ids.ShortId());
-  if (table == nullptr || !order.ok()) {
-    queue_.Finish(subtask.id, {SubtaskState::kDropped, order.status()});
-    return false;
-  }
-  last_turn_[session] = ++turn_;
-  queue_.Start(subtask.id, session, minions_.at(session).name, *order, table->version);
-  return true;
+  if (table == nullptr || !order.ok()) return queue_.Finish(subtask.id, {SubtaskState::kDropped, order.status()});
+  worker.last_turn = minion_turns_[worker.session] = ++turn_;
+  worker.running.push_back(&subtask);
+  if (worker.kept_for == &subtask) worker.kept_for = nullptr;
+  queue_.Start(subtask.id, worker.session, std::string(worker.name), *order, table->version);
 }
 
 }  // namespace tamp::controller

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/base/json.h"
+#include "controller/secrets.h"
 
 namespace tamp::controller {
 namespace {
@@ -24,7 +25,7 @@ void AddChanges(const std::string& path, const Json& before, const Json& after, 
   const Json old_items = ByName(before);
   const Json new_items = ByName(after);
   if (!old_items.is_object() || !new_items.is_object() || old_items == new_items) {
-    changes.push_back({{"path", path}, {"before", before}, {"after", after}});
+    changes.push_back({{"path", path}, {"before", MaskedValue(path, before)}, {"after", MaskedValue(path, after)}});
     return;
   }
   std::set<std::string> keys;

@@ -53,6 +53,22 @@ Journal::Journal(EventLoop& loop, Stores stores, IdSource ids, Fence fence, Stri
 
 void Journal::Submit(Transaction transaction) { Enqueue({std::move(transaction), nullptr}); }
 
+void Journal::Together(const Callback& submit) {
+  const auto before = std::ssize(queue_);
+  submit();
+  const auto first = queue_.begin() + before;
+  size_t bytes = 0;
+  size_t ops = 0;
+  for (auto entry = first; entry != queue_.end(); ++entry) {
+    bytes += InlineBytes(entry->ops);
+    ops += entry->ops.size();
+  }
+  if (ops == 0 || bytes > kMaxBatchBytes || ops > kMaxBatchOps) return;
+  for (auto entry = first + 1; entry != queue_.end(); ++entry) {
+    std::ranges::move(std::exchange(entry->ops, {}), std::back_inserter(first->ops));
+  }
+}
+
 void Journal::WhenDurable(Callback callback) { Enqueue({{}, std::move(callback)}); }
 
 void Journal::Enqueue(Entry entry) {

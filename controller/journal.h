@@ -35,6 +35,8 @@ class Journal {
   std::function<void(const Status&)> on_deep_store_error = [](const Status&) {};
 
   void Submit(Transaction transaction);
+  // What `submit` submits lands as one transaction, unless it is too large for one.
+  void Together(const Callback& submit);
   // Runs `callback` once all that was submitted before it is durable, and this is known still to be the leader.
   void WhenDurable(Callback callback);
   // For a node that someone else wrote by reference: `file` is deleted after the node is.

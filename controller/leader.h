@@ -5,13 +5,16 @@
 
 #include "common/catalog/stored_cluster.h"
 #include "controller/admin.h"
+#include "controller/attempts.h"
 #include "controller/auto_runs.h"
 #include "controller/consumption.h"
+#include "controller/cron_runs.h"
 #include "controller/dispatcher.h"
 #include "controller/replacements.h"
 #include "controller/retention_manager.h"
 #include "controller/scheduler.h"
 #include "controller/sweeper.h"
+#include "controller/task_admin.h"
 #include "controller/uploads.h"
 
 namespace tamp::controller {
@@ -36,12 +39,17 @@ class Leader {
   Term term;
   Tables tables;
   TaskQueue queue;
+  Controls controls;
   HealthGate health;
   Streams streams;
   Consumption consumption;
+  Fleet fleet;
+  Attempts attempts;
   Dispatcher dispatcher;
   Scheduler scheduler;
+  CronRuns cron_runs;
   AutoRuns auto_runs;
+  TaskAdmin task_admin;
   Sweeper sweeper;
   RetentionManager retention;
   Replacements replacements;

@@ -1,8 +1,8 @@
 #include "controller/placement.h"
 
 #include <algorithm>
-#include <set>
 
+#include "controller/blame.h"
 #include "controller/work_order.h"
 
 namespace tamp::controller {
@@ -11,71 +11,97 @@ namespace {
 // How long a load waits for the minion whose key index is warm, before another has to read the table's keys.
 constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
 
-using Sessions = std::set<std::string_view>;
-
-bool MayRun(const MinionRecord& minion, const Subtask& subtask) {
-  return subtask.task.minion_tag.empty() || std::ranges::count(minion.tags, subtask.task.minion_tag) > 0;
+bool MayRun(const Worker& worker, const Subtask& subtask) {
+  return worker.slots > 0 &&
+         (subtask.task.minion_tag.empty() || std::ranges::count(worker.tags, subtask.task.minion_tag) > 0);
 }
 
-// The minion on which a read has just failed may be the one that cannot reach the broker.
-bool MetTrouble(const Subtask& subtask, const std::string& session) {
-  return !subtask.spec.reads.empty() && !subtask.info.empty() && session == subtask.minion_session;
+bool IsKeyedLoad(const Subtask& subtask, const Surroundings& around) {
+  return around.table != nullptr && LoadsKeys(*around.table, subtask);
+}
+
+// Ingestion is brief, so it goes on for as long as the suspect has to wait for a rewrite anyway.
+bool DelaysSuspect(const Worker& worker, const Subtask& subtask) {
+  if (worker.kept_for == nullptr) return false;
+  if (!subtask.ingests()) return true;
+  return !MayShare(subtask, *worker.kept_for) && std::ranges::all_of(worker.running, &Subtask::ingests);
+}
+
+bool HasRoom(const Worker& worker, const Subtask& subtask, const Surroundings& around) {
+  if (!worker.HasSlot(subtask.ingests()) || !MayRun(worker, subtask) || DelaysSuspect(worker, subtask)) return false;
+  const bool keyed = IsKeyedLoad(subtask, around);
+  const int limit = subtask.task.max_per_minion;
+  int of_its_task = 0;
+  for (const Subtask* other : worker.running) {
+    if (!MayShare(subtask, *other)) return false;
+    // A minion has one index for the table, so a second load there would only sit in a slot.
+    if (keyed && around.loads.contains(other->id)) return false;
+    if (limit > 0 && other->task.name == subtask.task.name && ++of_its_task >= limit) return false;
+  }
+  return true;
+}
+
+// The minion on which it has just failed may be the trouble.
+bool MetTrouble(const Subtask& subtask, const Worker& worker) {
+  return !subtask.info.empty() && worker.session == subtask.minion_session;
 }
 
 // The one with the most free slots and, among equals, the one that has waited longest.
-const std::string* LeastBusy(const Subtask& subtask, const Fleet& fleet, const Sessions& excluded) {
-  const std::string* best = nullptr;
-  std::tuple<bool, int, int64_t> best_rank;
-  for (const auto& [session, minion] : fleet.minions) {
-    const int free_slots = minion.slots - fleet.running.at(session);
-    if (free_slots <= 0 || !MayRun(minion, subtask) || excluded.contains(session)) continue;
-    const auto turn = fleet.last_turn.find(session);
-    const std::tuple<bool, int, int64_t> rank(!MetTrouble(subtask, session), free_slots,
-                                              turn == fleet.last_turn.end() ? 0 : -turn->second);
-    if (best == nullptr || rank > best_rank) std::tie(best, best_rank) = std::pair(&session, rank);
+Worker* LeastBusy(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers) {
+  const auto rank = [&](const Worker& worker) {
+    return std::tuple(!MetTrouble(subtask, worker), worker.slots - std::ssize(worker.running), -worker.last_turn);
+  };
+  Worker* best = nullptr;
+  for (Worker& worker : workers) {
+    if ((best == nullptr || rank(worker) > rank(*best)) && HasRoom(worker, subtask, around)) best = &worker;
   }
   return best;
 }
 
-const std::string* PlaceKeyedLoad(const Subtask& subtask, const TableState& table, const TaskQueue& queue,
-                                  const Fleet& fleet, Instant now) {
-  // A minion has one index for the table, so a second load there would only sit in a slot.
-  Sessions loading;
-  for (const Subtask* other : queue.Unfinished(table.root)) {
-    if (other == &subtask || !other->is_load()) continue;
-    const bool running = other->state == SubtaskState::kRunning;
+bool AwaitsOtherLoads(const Subtask& subtask, const SubtasksById& loads) {
+  return std::ranges::any_of(loads, [&](const auto& entry) {
+    const Subtask& other = *entry.second;
+    if (&other == &subtask) return false;
+    // The order of an undelete's loads decides their ties, so none passes one that is backing off.
+    if (!subtask.spec.undeletes.empty() && !other.spec.undeletes.empty() && other.id < subtask.id) return true;
     // A file needs every partition at once, which busy streams would never leave it.
-    const bool goes_first = subtask.spec.partition && !other->spec.partition;
-    if (goes_first || (running && Overlap(subtask, *other))) return nullptr;
-    if (running) loading.insert(other->minion_session);
-  }
-  const KeyState& keys = FindSet(table, SetOf(subtask)).value_or(CurrentSet(table)).keys;
-  const std::string& loader = subtask.spec.partition ? keys.Of(*subtask.spec.partition).loader : keys.loader;
-  const auto warm = std::ranges::find(fleet.minions, loader, [](const auto& entry) { return entry.second.name; });
-  // After a failure the warm minion may be the trouble.
-  if (warm != fleet.minions.end() && MayRun(warm->second, subtask) && subtask.info.empty()) {
-    if (fleet.running.at(warm->first) < warm->second.slots && !loading.contains(warm->first)) return &warm->first;
-    if (now - subtask.task.created < kWarmMinionWait) return nullptr;
-  }
-  return LeastBusy(subtask, fleet, loading);
+    if (subtask.spec.partition && !other.spec.partition) return true;
+    return other.state == SubtaskState::kRunning && Overlap(subtask, other);
+  });
 }
 
-// The order of an undelete's loads decides their ties, so none passes one that is backing off.
-bool AwaitsEarlierUndelete(const Subtask& subtask, const TaskQueue& queue) {
-  return !subtask.spec.undeletes.empty() &&
-         std::ranges::any_of(queue.Unfinished(subtask.table_root), [&](const Subtask* other) {
-           return other->id < subtask.id && !other->spec.undeletes.empty();
-         });
+Worker* WarmWorker(const Subtask& subtask, const TableState& table, std::span<Worker> workers) {
+  const KeyState& keys = FindSet(table, SetOf(subtask)).value_or(CurrentSet(table)).keys;
+  const std::string& loader = subtask.spec.partition ? keys.Of(*subtask.spec.partition).loader : keys.loader;
+  const auto warm = std::ranges::find(workers, loader, &Worker::name);
+  // After a failure the warm minion may be the trouble.
+  return warm != workers.end() && MayRun(*warm, subtask) && subtask.info.empty() ? &*warm : nullptr;
 }
 
 }  // namespace
 
-const std::string* Place(const Subtask& subtask, const TableState* table, const TaskQueue& queue, const Fleet& fleet,
-                         Instant now) {
-  const std::string* any = LeastBusy(subtask, fleet, {});
-  if (any == nullptr || table == nullptr || !LoadsKeys(*table, subtask)) return any;
-  if (AwaitsEarlierUndelete(subtask, queue)) return nullptr;
-  return PlaceKeyedLoad(subtask, *table, queue, fleet, now);
+bool Worker::HasSlot(bool to_ingest) const {
+  return std::ssize(running) < slots || (to_ingest && std::ranges::none_of(running, &Subtask::ingests));
+}
+
+Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers) {
+  Worker* any = LeastBusy(subtask, around, workers);
+  if (any == nullptr || !IsKeyedLoad(subtask, around)) return any;
+  if (AwaitsOtherLoads(subtask, around.loads)) return nullptr;
+  Worker* warm = WarmWorker(subtask, *around.table, workers);
+  if (warm == nullptr) return any;
+  if (HasRoom(*warm, subtask, around)) return warm;
+  return around.now - subtask.task.created < kWarmMinionWait ? nullptr : any;
+}
+
+Worker* ChooseToEmpty(const Subtask& suspect, const Surroundings& around, std::span<Worker> workers) {
+  // Keeping a minion for it could shut out the very loads that it waits for.
+  if (IsKeyedLoad(suspect, around) && AwaitsOtherLoads(suspect, around.loads)) return nullptr;
+  Worker* best = nullptr;
+  for (Worker& worker : workers) {
+    if (MayRun(worker, suspect) && (best == nullptr || worker.running.size() < best->running.size())) best = &worker;
+  }
+  return best;
 }
 
 }  // namespace tamp::controller

@@ -1,21 +1,39 @@
 #pragma once
 
-#include <map>
+#include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "controller/task_queue.h"
+#include "controller/queue_index.h"
 
 namespace tamp::controller {
 
-// Each map is by session.
-struct Fleet {
-  const std::map<std::string, MinionRecord>& minions;
-  const std::map<std::string, int>& running;
-  const std::map<std::string, int64_t>& last_turn;
+// A minion that takes work.
+struct Worker {
+  std::string session;
+  std::string_view name;
+  std::span<const std::string> tags;
+  int slots = 0;
+  int64_t last_turn = 0;
+  std::vector<const Subtask*> running;
+  const Subtask* kept_for = nullptr;  // A suspect that waits for it to empty.
+
+  // Beyond its slots a minion has a spare one, so that rewrites never shut ingestion out.
+  bool HasSlot(bool to_ingest) const;
 };
 
-// The session of the minion that is to run the subtask now, or null if it has to wait. `table` is null once deleted.
-const std::string* Place(const Subtask& subtask, const TableState* table, const TaskQueue& queue, const Fleet& fleet,
-                         Instant now);
+// What placing a subtask has to know of its table.
+struct Surroundings {
+  const TableState* table = nullptr;  // Null once deleted.
+  const SubtasksById& loads;
+  Instant now;
+};
+
+// The minion that is to run the subtask now, or null if it has to wait.
+Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers);
+
+// For a suspect that found no place: the minion that is nearest to having one, if a place is all that it lacks.
+Worker* ChooseToEmpty(const Subtask& suspect, const Surroundings& around, std::span<Worker> workers);
 
 }  // namespace tamp::controller

@@ -107,7 +107,7 @@ Status Replacements::Append(const TableState& table, Commit commit) {
   TAMP_TRY(CheckCommit(table, commit));
   const char* verb = commit.operation == Operation::kRevert ? "was taken back with" : "is replaced by";
   queue_.DropClaimants(table.root, SegmentsTaken(table, commit), fmt::format("{} lineage entry {}", verb, commit.set));
-  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
+  for (const Subtask* subtask : queue_.Claimants(table.root)) {
     const Status outlives = CheckOutlives(*subtask, table, commit);
     if (!outlives.ok()) queue_.Finish(subtask->id, {SubtaskState::kDropped, outlives});
   }

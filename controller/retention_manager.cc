@@ -46,7 +46,7 @@ bool RetentionManager::Expire(const std::string& table_root) {
     LogWarning("retention keeps all of {}: {}", table.name(), table.config().retention_problem);
   }
   std::set<std::string_view> in_use;
-  for (const auto& [attempt, subtask] : queue_.running_by_attempt()) {
+  for (const Subtask* subtask : queue_.Running()) {
     if (subtask->table_root == table.root) in_use.insert(subtask->spec.segments.begin(), subtask->spec.segments.end());
   }
   const Expiry expiry = PlanExpiry(table, in_use, term_.config, term_.Now());

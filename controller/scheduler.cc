@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <list>
-#include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "common/base/log.h"
 #include "controller/needs.h"
@@ -16,7 +17,8 @@ constexpr Metric kSpent{"tamp_segments_spent_total", "Segments with no valid row
 
 // A generator's mistake must not let two subtasks share an input.
 Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>& unfinished, const Plan& plan) {
-  std::set<std::string_view> claimed;
+  if (plan.subtasks.empty() && plan.spent.empty()) return {};
+  std::unordered_set<std::string_view> claimed;
   for (const UnfinishedSubtask& subtask : unfinished)
     claimed.insert(subtask.spec->segments.begin(), subtask.spec->segments.end());
   const auto claim = [&](const std::string& name) {
@@ -35,12 +37,26 @@ Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>
   return {};
 }
 
+void ExplainParked(const SubtasksById& parked, Plan& plan) {
+  if (parked.empty()) return;
+  std::unordered_map<std::string_view, const Subtask*> holders;
+  for (const auto& [id, subtask] : parked) {
+    for (const std::string& name : subtask->spec.segments) holders[name] = subtask;
+  }
+  for (Skip& skip : plan.skipped) {
+    const auto holder = holders.find(skip.segment);
+    if (holder == holders.end()) continue;
+    skip.reason = kParked;
+    skip.detail = fmt::format("with {}: {}", holder->second->name, holder->second->info);
+  }
+  plan.warnings.push_back(
+      fmt::format("the table has {} parked subtask(s), which 'tamp task retry' releases", parked.size()));
+}
+
 }  // namespace
 
-Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams)
-    : term_(term), tables_(tables), queue_(queue), streams_(streams), last_periodic_run_(term.Now()) {
-  SyncCronJobs();
-}
+Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams, const Controls& controls)
+    : term_(term), tables_(tables), queue_(queue), streams_(streams), controls_(controls) {}
 
 Result<const TaskPlugin*> Scheduler::FindPlugin(std::string_view task_type) const {
   const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
@@ -62,11 +78,11 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
   const StringMap* block = BlockFor(*table.definition, *plugin);
   if (block == nullptr) return Plan{.warnings = {"the table does not list this task type"}};
   std::vector<UnfinishedSubtask> unfinished;
-  for (const Subtask* subtask : queue_.Unfinished(table.root)) {
-    unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec});
+  for (const Subtask* subtask : queue_.Claimants(table.root)) {
+    unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec, subtask->parked});
   }
   for (const auto& [failed, until] : kept_claims_) {
-    if (by_name || failed.table_root != table.root || failed.task.type != task_type) continue;
+    if (by_name || until <= term_.Now() || failed.table_root != table.root || failed.task.type != task_type) continue;
     unfinished.push_back({failed.name, failed.task.type, &failed.spec});
   }
   std::list<std::pair<std::string, SubtaskSpec>> staged;
@@ -78,6 +94,7 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
   const StreamViews views = streams_.ViewsOf(table);
   TAMP_ASSIGN(Plan plan, plugin->Generate({table, *block, unfinished, cluster, term_.Now(), by_name, &views}));
   TAMP_TRY(CheckClaims(table, unfinished, plan));
+  ExplainParked(queue_.WorkOf(table.root).parked, plan);
   return plan;
 }
 
@@ -100,49 +117,92 @@ std::vector<std::string> Scheduler::WarningsFor(DefinitionPtr definition) const 
 }
 
 ScheduleResult Scheduler::Schedule(const ScheduleRequest& request) {
-  const ClusterConfig cluster = term_.config;  // One snapshot for the whole pass.
-  ScheduleResult result;
-  std::map<std::pair<std::string, std::string>, TaskInfo> tasks;  // By type and minion tag.
-  const auto task_for = [&](const std::string& type, const std::string& tag) -> const TaskInfo& {
-    const auto [entry, is_new] = tasks.try_emplace({type, tag});
-    if (is_new) {
-      const AttemptLimits limits = ReadAttemptLimits(cluster, type, tag);
-      const std::string name = fmt::format("Task_{}_{}_{}", type, term_.ids.Uuid(), EpochMs(term_.Now()));
-      entry->second = {name, type, request.triggered_by, tag, term_.Now(), limits.timeout, limits.max_attempts};
-      result.tasks[type].push_back(name);
-    }
-    return entry->second;
-  };
-
+  Pass pass{request, term_.config, SettingsOrDefaults(term_.config)};
   for (const TableState* table : request.tables) {
     for (const std::string& type : request.task_type ? std::vector{*request.task_type} : TypesOf(*table)) {
-      const TaskPlugin* plugin = term_.plugins.FindListable(type);
-      const StringMap* block = plugin == nullptr ? nullptr : BlockFor(*table->definition, *plugin);
-      if (block == nullptr) continue;
-      const Labels labels{{"table", table->name()}, {"task_type", type}};
-      result.tasks.try_emplace(type);
-      Result<Plan> plan = PlanFor(*table, type, cluster, request.task_type && request.triggered_by != kDueTrigger);
-      if (const Status removed = plan.ok() ? RemoveSpent(*table, type, plan->spent) : Status(); !removed.ok())
-        plan = removed;
-      LogChangedWarnings(*table, type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
-      if (!plan.ok()) {
-        result.errors.push_back(fmt::format("{} on {}: {}", type, table->name(), plan.status().message()));
-        term_.metrics.Count(kGenerationErrors, labels);
-        continue;
-      }
-      std::string tag = request.minion_tag.value_or(Lookup(*block, "minionInstanceTag").value_or(""));
-      // A type that the table does not list has had no chance to name a tag, so any minion will do.
-      if (tag.empty() && table->config().tasks.contains(type)) tag = kUntaggedMinion;
-      for (SubtaskSpec& spec : plan->subtasks) {
-        queue_.Add({.task = task_for(type, tag),
-                    .table_root = table->root,
-                    .table_name = table->name(),
-                    .spec = std::move(spec)});
-      }
-      term_.metrics.Count(kScheduled, labels, static_cast<double>(plan->subtasks.size()));
+      ScheduleOne(pass, *table, type);
     }
   }
-  return result;
+  return std::move(pass.result);
+}
+
+void Scheduler::ScheduleOne(Pass& pass, const TableState& table, const std::string& task_type) {
+  const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
+  const StringMap* block = plugin == nullptr ? nullptr : BlockFor(*table.definition, *plugin);
+  if (block == nullptr) return;
+  const auto about = [&](std::string_view what) { return fmt::format("{} on {}: {}", task_type, table.name(), what); };
+  if (const std::optional<std::string> refusal = Refusal(pass, table, *plugin)) {
+    LogChangedWarnings(table, task_type, {*refusal});
+    return pass.result.refusals.push_back(about(*refusal));
+  }
+  const Labels labels{{"table", table.name()}, {"task_type", task_type}};
+  pass.result.tasks.try_emplace(task_type);
+  Result<Plan> plan = PlanWithinLimit(pass, table, task_type);
+  if (const Status removed = plan.ok() ? RemoveSpent(table, task_type, plan->spent) : Status(); !removed.ok())
+    plan = removed;
+  LogChangedWarnings(table, task_type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
+  if (!plan.ok()) {
+    pass.result.errors.push_back(about(plan.status().message()));
+    return term_.metrics.Count(kGenerationErrors, labels);
+  }
+  term_.metrics.Count(kScheduled, labels, static_cast<double>(plan->subtasks.size()));
+  if (plan->subtasks.empty()) return;
+  std::string tag = pass.request.minion_tag.value_or(Lookup(*block, "minionInstanceTag").value_or(""));
+  // A type that the table does not list has had no chance to name a tag, so any minion will do.
+  if (tag.empty() && table.config().tasks.contains(task_type)) tag = kUntaggedMinion;
+  const TaskInfo task = TaskWithRoom(pass, task_type, tag, std::ssize(plan->subtasks));
+  for (SubtaskSpec& spec : plan->subtasks) {
+    queue_.Add({.task = task, .table_root = table.root, .table_name = table.name(), .spec = std::move(spec)});
+  }
+}
+
+std::optional<std::string> Scheduler::HoldOn(const TableState& table, const TaskPlugin& plugin) const {
+  const StringMap* block = BlockFor(*table.definition, plugin);
+  const bool ingests = block != nullptr && !plugin.Sources(*table.definition, *block).empty();
+  return controls_.HoldOn(table.root, plugin.type(), ingests);
+}
+
+std::optional<std::string> Scheduler::Refusal(const Pass& pass, const TableState& table,
+                                              const TaskPlugin& plugin) const {
+  if (std::optional<std::string> hold = HoldOn(table, plugin)) return hold;
+  // Automatic runs keep their own tasks few, and ingestion is among them.
+  const int64_t capacity = pass.request.triggered_by == kDueTrigger ? 0 : pass.settings.queue_capacity;
+  const auto listed = queue_.tasks_by_type().find(plugin.type());
+  if (capacity <= 0 || listed == queue_.tasks_by_type().end() || listed->second < capacity) return std::nullopt;
+  return fmt::format("its queue has reached controller.task.queue.capacity, of {} task(s)", capacity);
+}
+
+Result<Plan> Scheduler::PlanWithinLimit(const Pass& pass, const TableState& table, const std::string& task_type) {
+  const ScheduleRequest& request = pass.request;
+  TAMP_ASSIGN(Plan plan,
+              PlanFor(table, task_type, pass.cluster, request.task_type && request.triggered_by != kDueTrigger));
+  const int64_t limit = pass.settings.max_subtasks;
+  if (limit <= 0 || std::ssize(plan.subtasks) <= limit) return plan;
+  if (request.triggered_by == kManualTrigger) {
+    return Invalid("it has {} subtasks, and minion.maxAllowedSubTasksPerTask is {}", plan.subtasks.size(), limit);
+  }
+  plan.subtasks.resize(static_cast<size_t>(limit));
+  plan.warnings.push_back(fmt::format("each run is cut to {} subtask(s) by minion.maxAllowedSubTasksPerTask", limit));
+  return plan;
+}
+
+// Tables share a task for as long as it stays within the limit.
+TaskInfo Scheduler::TaskWithRoom(Pass& pass, const std::string& task_type, const std::string& tag, int64_t subtasks) {
+  std::string& name = pass.open_tasks[{task_type, tag}];
+  const int64_t limit = pass.settings.max_subtasks;
+  if (!name.empty()) {
+    const Task& open = queue_.tasks().at(name);
+    if (limit <= 0 || open.tally.total() + subtasks <= limit) return open.info;
+  }
+  name = fmt::format("Task_{}_{}_{}", task_type, term_.ids.Uuid(), EpochMs(term_.Now()));
+  pass.result.tasks[task_type].push_back(name);
+  const auto [timeout, max_attempts, max_per_minion] = ReadAttemptLimits(pass.cluster, task_type, tag);
+  return {name, task_type, pass.request.triggered_by, tag, term_.Now(), timeout, max_attempts, max_per_minion};
+}
+
+void Scheduler::KeepClaims(const Subtask& failed, Instant until) {
+  std::erase_if(kept_claims_, [&](const KeptClaim& claim) { return claim.until <= term_.Now(); });
+  kept_claims_.push_back({failed, until});
 }
 
 Status Scheduler::RemoveSpent(const TableState& table, const std::string& task_type,
@@ -173,74 +233,6 @@ StringMap Scheduler::PluginState(const TableState& table, std::string_view task_
     for (const auto& [key, value] : subtask->spec.plugin_state) state[key] = value;
   }
   return state;
-}
-
-std::vector<Scheduler::CronJob> Scheduler::CronJobs() {
-  SyncCronJobs();
-  std::vector<CronJob> jobs;
-  jobs.reserve(cron_jobs_.size());
-  for (const auto& [key, job] : cron_jobs_) jobs.push_back(job);
-  return jobs;
-}
-
-void Scheduler::Tick(const Settings& settings) {
-  SyncCronJobs();
-  FireCronJobs(settings.cron_enabled);
-  if (settings.task_frequency > Millis(0) && term_.Now() - last_periodic_run_ >= settings.task_frequency) {
-    last_periodic_run_ = term_.Now();
-    Schedule({.tables = tables_.Named(), .triggered_by = kCronTrigger});
-  }
-  std::erase_if(kept_claims_, [&](const KeptClaim& claim) { return claim.until <= term_.Now(); });
-  ExpireTasks(settings);
-}
-
-void Scheduler::SyncCronJobs() {
-  std::map<JobKey, CronJob> jobs;
-  for (const TableState* table : tables_.Named()) {
-    for (const std::string& type : TypesOf(*table)) {
-      const std::string expression = Lookup(table->config().tasks.at(type), kScheduleKey).value_or("");
-      if (expression.empty()) continue;
-      const JobKey key{table->root, type};
-      CronJob& job = jobs[key] = std::move(cron_jobs_[key]);
-      if (job.expression == expression) continue;
-      job = {table->name(), type, expression};
-      const Result<CronSchedule> schedule = CronSchedule::Parse(expression);
-      LogIfFailed(schedule.status().In(fmt::format("{} on {} is not scheduled", type, table->name())));
-      if (!schedule.ok()) continue;
-      job.schedule = *schedule;
-      job.next = schedule->NextAfter(term_.Now());
-    }
-  }
-  cron_jobs_ = std::move(jobs);
-}
-
-void Scheduler::FireCronJobs(bool enabled) {
-  const Instant now = term_.Now();
-  for (auto& [key, job] : cron_jobs_) {
-    if (!job.schedule || !job.next || *job.next > now) continue;
-    const Instant due = *job.next;
-    job.next = job.schedule->NextAfter(now);
-    if (!enabled) continue;
-    job.previous = due;
-    Schedule({.tables = {tables_.FindByRoot(key.first)}, .task_type = job.task_type, .triggered_by = kCronTrigger});
-  }
-}
-
-void Scheduler::ExpireTasks(const Settings& settings) {
-  const Instant now = term_.Now();
-  const Millis shortest = std::min(settings.keep_completed_tasks, settings.keep_failed_tasks);
-  std::vector<SubtaskId> expired;
-  for (const auto& [name, task] : queue_.tasks()) {
-    if (now - task.info.created <= shortest) continue;
-    const std::optional<Instant> finished = FinishTime(task);
-    if (!finished) continue;
-    const Millis keep =
-        StateOf(task) == TaskState::kFailed ? settings.keep_failed_tasks : settings.keep_completed_tasks;
-    if (now - *finished <= keep) continue;
-    for (const Subtask* subtask : task.subtasks) expired.push_back(subtask->id);
-  }
-  // From the back, where taking one out of its task is cheap.
-  for (; !expired.empty(); expired.pop_back()) queue_.Forget(expired.back());
 }
 
 }  // namespace tamp::controller

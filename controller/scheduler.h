@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/cron.h"
+#include "controller/controls.h"
 #include "controller/settings.h"
 #include "controller/streams.h"
 
@@ -26,23 +26,14 @@ struct ScheduleRequest {
 
 struct ScheduleResult {
   std::map<std::string, std::vector<std::string>> tasks;  // Names by type; none where a type had no work.
-  std::vector<std::string> errors;
+  std::vector<std::string> errors;                        // Of generators.
+  std::vector<std::string> refusals;                      // Why a type was not planned.
 };
 
-// Runs generators, on request and on their schedules, and queues what they plan.
+// Runs generators, and queues what they plan.
 class Scheduler {
  public:
-  // One table's schedule for one task type.
-  struct CronJob {
-    std::string table;
-    std::string task_type;
-    std::string expression;
-    std::optional<CronSchedule> schedule;  // Absent if the expression was stored without being checked.
-    std::optional<Instant> next;
-    std::optional<Instant> previous;
-  };
-
-  Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams);
+  Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams, const Controls& controls);
 
   // NotFound for a type that tables cannot list.
   Result<const TaskPlugin*> FindPlugin(std::string_view task_type) const;
@@ -55,15 +46,13 @@ class Scheduler {
   // What the generators have to say about a config by itself, with no segments.
   std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
+  // Why the type is not planned for the table now, if it is not.
+  std::optional<std::string> HoldOn(const TableState& table, const TaskPlugin& plugin) const;
   // Until then, the failed subtask's inputs count as claimed in runs of its type that nobody asked for.
-  void KeepClaims(const Subtask& failed, Instant until) { kept_claims_.push_back({failed, until}); }
+  void KeepClaims(const Subtask& failed, Instant until);
 
   // A task type's stored state for a table, with that of its unfinished subtasks laid over it.
   StringMap PluginState(const TableState& table, std::string_view task_type) const;
-
-  std::vector<CronJob> CronJobs();
-  // Fires the schedules that are due, and forgets tasks that finished long ago.
-  void Tick(const Settings& settings);
 
  private:
   using JobKey = std::pair<std::string, std::string>;  // Table root and task type.
@@ -72,20 +61,29 @@ class Scheduler {
     Instant until;
   };
 
+  // One call of Schedule.
+  struct Pass {
+    const ScheduleRequest& request;
+    const ClusterConfig cluster;  // One snapshot for all of it.
+    const Settings settings;
+    std::map<std::pair<std::string, std::string>, std::string> open_tasks;  // By type and minion tag.
+    ScheduleResult result;
+  };
+
+  std::optional<std::string> Refusal(const Pass& pass, const TableState& table, const TaskPlugin& plugin) const;
+  Result<Plan> PlanWithinLimit(const Pass& pass, const TableState& table, const std::string& task_type);
+  TaskInfo TaskWithRoom(Pass& pass, const std::string& task_type, const std::string& tag, int64_t subtasks);
+  void ScheduleOne(Pass& pass, const TableState& table, const std::string& task_type);
   Status RemoveSpent(const TableState& table, const std::string& task_type, std::vector<std::string> segments);
-  void SyncCronJobs();
-  void FireCronJobs(bool enabled);
-  void ExpireTasks(const Settings& settings);
   void LogChangedWarnings(const TableState& table, const std::string& task_type, std::vector<std::string> warnings);
 
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
   const Streams& streams_;
-  std::map<JobKey, CronJob> cron_jobs_;
+  const Controls& controls_;
   std::map<JobKey, std::vector<std::string>> logged_warnings_;
   std::list<KeptClaim> kept_claims_;
-  Instant last_periodic_run_;
 };
 
 }  // namespace tamp::controller

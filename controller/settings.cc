@@ -51,11 +51,27 @@ Status ReadSeconds(const ClusterConfig& config, std::string_view key, Millis& pe
   return {};
 }
 
+Status ReadLimit(const ClusterConfig& config, std::string_view key, int64_t& limit) {
+  if (const std::optional<std::string> text = Lookup(config, key)) {
+    const std::optional<int64_t> value = ParseInteger(*text);
+    if (!value) return Invalid("{}: {} is not a whole number", key, Quoted(*text));
+    limit = *value;
+  }
+  return {};
+}
+
 // A key with a bad value keeps its default. Gives the first error.
 Status ReadEach(const ClusterConfig& config, Settings& settings) {
   for (const Status& read : {
            ReadFlag(config, "controller.task.scheduler.enabled", settings.cron_enabled),
            ReadPeriod(config, "controller.task.frequencyPeriod", settings.task_frequency),
+           ReadFlag(config, "controller.task.skipLateCronSchedule", settings.skip_late_firings),
+           ReadSeconds(config, "controller.task.maxCronScheduleDelayInSeconds", settings.max_firing_delay),
+           ReadLimit(config, "minion.maxAllowedSubTasksPerTask", settings.max_subtasks),
+           ReadLimit(config, "controller.task.queue.maxSize", settings.max_listed_tasks),
+           ReadLimit(config, "controller.task.queue.capacity", settings.queue_capacity),
+           ReadLimit(config, "controller.task.queue.warningThreshold", settings.queue_warning),
+           ReadLimit(config, "controller.task.queue.maxDeletesPerCycle", settings.max_trimmed_at_once),
            ReadPeriod(config, "controller.retention.frequencyPeriod", settings.retention_frequency),
            ReadMinimumGrace(config, "controller.sweeper.minGracePeriod", settings.min_grace),
            ReadMillis(config, "controller.task.expire.time.ms", settings.keep_completed_tasks),
@@ -92,14 +108,19 @@ AttemptLimits ReadAttemptLimits(const ClusterConfig& config, std::string_view ta
     }
     return fallback;
   };
-  return {Millis(read("timeoutMs", kDefaultTimeoutMs)),
-          static_cast<int>(std::min<int64_t>(read("maxAttemptsPerTask", kDefaultMaxAttempts), INT32_MAX))};
+  const auto count = [&](std::string_view setting, int64_t fallback) {
+    return static_cast<int>(std::min<int64_t>(read(setting, fallback), INT32_MAX));
+  };
+  return {Millis(read("timeoutMs", kDefaultTimeoutMs)), count("maxAttemptsPerTask", kDefaultMaxAttempts),
+          count("numConcurrentTasksPerInstance", 0)};
 }
 
 std::vector<std::string> UnusableAttemptLimits(const ClusterConfig& config) {
   std::vector<std::string> warnings;
   for (const auto& [key, value] : config) {
-    if ((key.ends_with(".timeoutMs") || key.ends_with(".maxAttemptsPerTask")) && ParseInteger(value).value_or(0) <= 0) {
+    const bool is_limit = key.ends_with(".timeoutMs") || key.ends_with(".maxAttemptsPerTask") ||
+                          key.ends_with(".numConcurrentTasksPerInstance");
+    if (is_limit && ParseInteger(value).value_or(0) <= 0) {
       warnings.push_back(
           fmt::format("{} is ignored, as {} is not a positive whole number", Printable(key), Quoted(value)));
     }

@@ -59,7 +59,7 @@ void Streams::Sync() {
 }
 
 void Streams::DropReaders(const std::string& root, const std::string& topic) {
-  for (const Subtask* subtask : queue_.Unfinished(root)) {
+  for (const Subtask* subtask : queue_.Claimants(root)) {
     if (!Reads(*subtask, topic)) continue;
     queue_.Finish(subtask->id, {SubtaskState::kDropped, Conflict("the table's settings for {} changed", topic)});
   }

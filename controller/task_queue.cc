@@ -10,22 +10,24 @@ namespace {
 constexpr size_t kMaxInfoBytes = 1000;
 constexpr Metric kFinished{"tamp_subtasks_finished_total", "Subtasks that ended, by outcome."};
 
-TaskQueue::Lane LaneOf(const Subtask& subtask) {
-  return {subtask.table_root, subtask.task.type, subtask.task.minion_tag};
-}
-
 const char* OutcomeLabel(SubtaskState state) {
   if (state == SubtaskState::kCompleted) return "completed";
   if (state == SubtaskState::kDropped) return "dropped";
+  if (state == SubtaskState::kAborted) return "aborted";
   return state == SubtaskState::kTimedOut ? "timed_out" : "failed";
 }
 
-template <typename Map, typename Key>
-void EraseMember(Map& sets, const Key& key, SubtaskId id) {
-  const auto found = sets.find(key);
-  if (found == sets.end()) return;
-  found->second.erase(id);
-  if (found->second.empty()) sets.erase(found);
+template <typename Map>
+std::vector<const Subtask*> ValuesOf(const Map& subtasks) {
+  std::vector<const Subtask*> values;
+  values.reserve(subtasks.size());
+  for (const auto& [key, subtask] : subtasks) values.push_back(subtask);
+  return values;
+}
+
+void Record(const Evidence& evidence, Subtask& subtask) {
+  if (evidence.crashed) ++subtask.crashes;
+  if (evidence.memory_bytes > 0) subtask.memory_bytes = evidence.memory_bytes;
 }
 
 }  // namespace
@@ -41,11 +43,24 @@ const Subtask* TaskQueue::Find(SubtaskId id) const {
   return found == subtasks_.end() ? nullptr : &found->second;
 }
 
+const Subtask* TaskQueue::FindRunning(std::string_view attempt_id) const {
+  const auto found = index_.running_by_attempt().find(attempt_id);
+  return found == index_.running_by_attempt().end() ? nullptr : found->second;
+}
+
+std::vector<const Subtask*> TaskQueue::Running() const { return ValuesOf(index_.running_by_attempt()); }
+
 std::vector<const Subtask*> TaskQueue::Unfinished(std::string_view table_root) const {
-  std::vector<const Subtask*> subtasks;
-  if (const auto found = unfinished_.find(table_root); found != unfinished_.end()) {
-    for (const SubtaskId id : found->second) subtasks.push_back(Find(id));
-  }
+  return ValuesOf(WorkOf(table_root).unfinished);
+}
+
+std::vector<const Subtask*> TaskQueue::Parked(std::string_view table_root) const {
+  return ValuesOf(WorkOf(table_root).parked);
+}
+
+std::vector<const Subtask*> TaskQueue::Claimants(std::string_view table_root) const {
+  std::vector<const Subtask*> subtasks = Unfinished(table_root);
+  std::ranges::copy(Parked(table_root), std::back_inserter(subtasks));
   return subtasks;
 }
 
@@ -54,11 +69,11 @@ const Subtask& TaskQueue::Add(Subtask subtask) {
   const auto task = tasks_.find(subtask.task.name);
   subtask.name = fmt::format("{}_{}", subtask.task.name, task == tasks_.end() ? 0 : task->second.subtasks.size());
   Transaction ops{Op::Create(layout::SubtaskNode(id), Encode(subtask))};
-  Insert(std::move(subtask));
+  const Subtask& added = Insert(std::move(subtask));
   if (AloneInPage(id)) ops.insert(ops.begin(), Op::Create(layout::SubtaskPage(id)));
   term_.journal.Submit(std::move(ops));
   on_change();
-  return subtasks_.at(id);
+  return added;
 }
 
 void TaskQueue::Start(SubtaskId id, const std::string& minion_session, const std::string& minion_name,
@@ -80,8 +95,9 @@ void TaskQueue::Start(SubtaskId id, const std::string& minion_session, const std
   });
 }
 
-void TaskQueue::Retry(SubtaskId id, const Status& error, Instant not_before, Transaction together) {
+void TaskQueue::Retry(SubtaskId id, const Status& error, Instant not_before, Evidence evidence, Transaction together) {
   Update(id, std::move(together), [&](Subtask& subtask) {
+    Record(evidence, subtask);
     subtask.state = SubtaskState::kWaiting;
     subtask.retry_at = not_before;
     subtask.info = Prefix(error.message(), kMaxInfoBytes);
@@ -89,8 +105,9 @@ void TaskQueue::Retry(SubtaskId id, const Status& error, Instant not_before, Tra
   on_change();
 }
 
-void TaskQueue::Requeue(SubtaskId id, std::string_view trouble, Transaction together) {
+void TaskQueue::Requeue(SubtaskId id, std::string_view trouble, Transaction together, Evidence evidence) {
   Update(id, std::move(together), [&](Subtask& subtask) {
+    Record(evidence, subtask);
     subtask.info = Prefix(trouble, kMaxInfoBytes);
     subtask.state = SubtaskState::kWaiting;
     --subtask.attempts;
@@ -107,7 +124,9 @@ void TaskQueue::WindDown(SubtaskId id) {
 
 void TaskQueue::Finish(SubtaskId id, const Outcome& outcome, Transaction together) {
   Update(id, std::move(together), [&](Subtask& subtask) {
+    Record(outcome.evidence, subtask);
     subtask.state = outcome.state;
+    subtask.parked = outcome.parks;
     subtask.finished = term_.Now();
     subtask.retry_at.reset();
     subtask.info = outcome.error.ok() ? "Succeeded" : Prefix(outcome.error.message(), kMaxInfoBytes);
@@ -121,42 +140,59 @@ void TaskQueue::Finish(SubtaskId id, const Outcome& outcome, Transaction togethe
   on_change();
 }
 
+void TaskQueue::Reopen(SubtaskId id, const AttemptLimits& limits) {
+  TAMP_CHECK(subtasks_.at(id).parked);
+  Update(id, {}, [&](Subtask& subtask) {
+    subtask.state = SubtaskState::kWaiting;
+    subtask.parked = false;
+    subtask.attempts = 0;
+    subtask.finished.reset();
+    subtask.task.timeout = limits.timeout;
+    subtask.task.max_attempts = limits.max_attempts;
+  });
+  on_change();
+}
+
 void TaskQueue::DropClaimants(std::string_view table_root, const std::vector<std::string>& segments,
                               std::string_view why) {
   const std::set<std::string_view> removed(segments.begin(), segments.end());
-  for (const Subtask* subtask : Unfinished(table_root)) {
+  for (const Subtask* subtask : Claimants(table_root)) {
     const std::vector<std::string>& inputs = subtask->spec.segments;
     const auto lost = std::ranges::find_if(inputs, [&](const std::string& name) { return removed.contains(name); });
     if (lost != inputs.end()) Finish(subtask->id, {SubtaskState::kDropped, Conflict("its input {} {}", *lost, why)});
   }
 }
 
-void TaskQueue::Forget(SubtaskId id) {
-  const Subtask& subtask = subtasks_.at(id);
-  TAMP_CHECK(!subtask.unfinished());
-  Transaction ops{Op::Delete(layout::SubtaskNode(id))};
-  if (AloneInPage(id)) ops.push_back(Op::Delete(layout::SubtaskPage(id)));
-  term_.journal.Submit(std::move(ops));
-
-  const auto task = tasks_.find(subtask.task.name);
-  std::vector<const Subtask*>& members = task->second.subtasks;
-  members.erase(std::find(members.rbegin(), members.rend(), &subtask).base() - 1);
-  if (members.empty()) tasks_.erase(task);
-  subtasks_.erase(id);
+// From the back, so that a leader which finds only a part forgotten still has each subtask at its index.
+void TaskQueue::Forget(const Task& task) {
+  TAMP_CHECK(task.tally.settled());
+  for (auto member = task.subtasks.rbegin(); member != task.subtasks.rend(); ++member) {
+    const SubtaskId id = (*member)->id;
+    Transaction ops{Op::Delete(layout::SubtaskNode(id))};
+    if (AloneInPage(id)) ops.push_back(Op::Delete(layout::SubtaskPage(id)));
+    term_.journal.Submit(std::move(ops));
+    subtasks_.erase(id);
+  }
+  if (--tasks_by_type_.at(task.info.type) == 0) tasks_by_type_.erase(task.info.type);
+  tasks_.erase(tasks_.find(task.info.name));
 }
 
-void TaskQueue::Insert(Subtask subtask) {
+const Subtask& TaskQueue::Insert(Subtask subtask) {
   next_id_ = subtask.id + 1;
-  const Subtask& stored = subtasks_[next_id_ - 1] = std::move(subtask);
+  const Subtask& stored = subtasks_.emplace_hint(subtasks_.end(), next_id_ - 1, std::move(subtask))->second;
   Task& task = tasks_[stored.task.name];
-  task.info = stored.task;
+  if (task.subtasks.empty()) {
+    task.info = stored.task;
+    ++tasks_by_type_[task.info.type];
+  }
   task.subtasks.push_back(&stored);
   Index(stored);
+  return stored;
 }
 
 void TaskQueue::Update(SubtaskId id, Transaction together, const std::function<void(Subtask&)>& change) {
   Subtask& subtask = subtasks_.at(id);
-  TAMP_CHECK(subtask.unfinished());
+  TAMP_CHECK(subtask.claims());
   // This is also the check of the attempt: the transaction fails if the assignment is no longer there.
   if (subtask.state == SubtaskState::kRunning) {
     together.push_back(Op::Delete(layout::Assignment(subtask.minion_session, subtask.attempt_id)));
@@ -172,28 +208,27 @@ void TaskQueue::Update(SubtaskId id, Transaction together, const std::function<v
 }
 
 void TaskQueue::Index(const Subtask& subtask) {
-  if (!subtask.unfinished()) return;
-  unfinished_[subtask.table_root].insert(subtask.id);
-  if (subtask.state == SubtaskState::kRunning) {
-    running_[subtask.attempt_id] = &subtask;
-  } else if (!subtask.retry_at || *subtask.retry_at <= term_.Now()) {
-    lanes_[LaneOf(subtask)].insert(subtask.id);
-  } else {
-    scope_.Post(
-        [this, id = subtask.id] {
-          const Subtask* rested = Find(id);
-          if (rested == nullptr || rested->state != SubtaskState::kWaiting) return;
-          lanes_[LaneOf(*rested)].insert(id);
-          on_change();
-        },
-        *subtask.retry_at - term_.Now());
-  }
+  Task& task = tasks_.at(subtask.task.name);
+  task.tally.Add(subtask);
+  task.by_table[subtask.table_root].Add(subtask);
+  const Millis rest = subtask.retry_at ? *subtask.retry_at - term_.Now() : Millis(0);
+  index_.Put(subtask, rest > Millis(0));
+  if (rest <= Millis(0)) return;
+  scope_.Post(
+      [this, id = subtask.id] {
+        const Subtask* rested = Find(id);
+        if (rested == nullptr || rested->state != SubtaskState::kWaiting) return;
+        index_.Put(*rested, /*resting=*/false);
+        on_change();
+      },
+      rest);
 }
 
 void TaskQueue::Unindex(const Subtask& subtask) {
-  EraseMember(unfinished_, subtask.table_root, subtask.id);
-  EraseMember(lanes_, LaneOf(subtask), subtask.id);
-  running_.erase(subtask.attempt_id);
+  Task& task = tasks_.at(subtask.task.name);
+  task.tally.Remove(subtask);
+  task.by_table.at(subtask.table_root).Remove(subtask);
+  index_.Take(subtask);
 }
 
 bool TaskQueue::AloneInPage(SubtaskId id) const {
@@ -201,28 +236,6 @@ bool TaskQueue::AloneInPage(SubtaskId id) const {
   const auto shares_page = [&](auto other) { return layout::PageOf(other->first) == layout::PageOf(id); };
   return !(self != subtasks_.begin() && shares_page(std::prev(self))) &&
          !(std::next(self) != subtasks_.end() && shares_page(std::next(self)));
-}
-
-TaskState StateOf(const Task& task) {
-  bool untouched = true;
-  bool unfinished = false;
-  bool failed = false;
-  for (const Subtask* subtask : task.subtasks) {
-    untouched &= subtask->state == SubtaskState::kWaiting && subtask->attempts == 0;
-    unfinished |= subtask->unfinished();
-    failed |= subtask->state == SubtaskState::kFailed || subtask->state == SubtaskState::kTimedOut;
-  }
-  if (unfinished) return untouched ? TaskState::kNotStarted : TaskState::kInProgress;
-  return failed ? TaskState::kFailed : TaskState::kCompleted;
-}
-
-std::optional<Instant> FinishTime(const Task& task) {
-  Instant last = task.info.created;
-  for (const Subtask* subtask : task.subtasks) {
-    if (!subtask->finished) return std::nullopt;
-    last = std::max(last, *subtask->finished);
-  }
-  return last;
 }
 
 }  // namespace tamp::controller

@@ -71,9 +71,9 @@ UndeletePlan PlanFor(const Leader& leader, const TableState& table, const Undele
 }
 
 // Gathers the result as the loads end, and replies after the last.
-class Tally {
+class Recovery {
  public:
-  Tally(const TableState& table, const UndeletePlan& plan, const DeepStore& store, UndeleteReply reply)
+  Recovery(const TableState& table, const UndeletePlan& plan, const DeepStore& store, UndeleteReply reply)
       : result_{.table = table.name(), .table_restored = table.dropped, .warnings = plan.warnings},
         reply_(std::move(reply)) {
     const auto add = [&](const Skip& entry) {
@@ -137,14 +137,14 @@ Status MoveBack(Leader& leader, const TableState& table, const UndeletePlan& pla
 }
 
 void LoadAndReply(Leader& leader, const TableState& table, const UndeletePlan& plan,
-                  const std::shared_ptr<Tally>& tally) {
-  if (plan.loads.empty()) return leader.journal.WhenDurable([tally] { tally->Reply(); });
+                  const std::shared_ptr<Recovery>& recovery) {
+  if (plan.loads.empty()) return leader.journal.WhenDurable([recovery] { recovery->Reply(); });
   LogInfo("undeleting segments of {} in {} load(s)", table.name(), plan.loads.size());
   const auto left = std::make_shared<size_t>(plan.loads.size());
   for (const std::vector<std::string>& keys : plan.loads) {
-    leader.uploads.Reload(table, keys, [tally, left](const Result<LoadResult>& load) {
-      tally->CountLoad(load);
-      if (--*left == 0) tally->Reply();
+    leader.uploads.Reload(table, keys, [recovery, left](const Result<LoadResult>& load) {
+      recovery->CountLoad(load);
+      if (--*left == 0) recovery->Reply();
     });
   }
 }
@@ -175,7 +175,7 @@ Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, Unde
   const TableState* table = leader.tables.FindByRoot(survey.table_root);
   if (table == nullptr || (table->dropped && table->retired.empty())) return NotFound("the table's files are gone");
   const UndeletePlan plan = PlanFor(leader, *table, survey, limits);
-  const auto tally = std::make_shared<Tally>(*table, plan, *leader.term.stores.deep, std::move(reply));
+  const auto recovery = std::make_shared<Recovery>(*table, plan, *leader.term.stores.deep, std::move(reply));
   if (table->dropped) {
     // It comes back even if its segments cannot yet, as only then can its retention be corrected.
     TAMP_ASSIGN(Commit revival, RevivalOf(leader, *table));
@@ -183,14 +183,14 @@ Status Undelete(Leader& leader, const UndeleteSurvey& survey, bool dry_run, Unde
   } else {
     TAMP_TRY(CheckWorthwhile(*table, plan));
   }
-  tally->CountWhole(plan.commits);
+  recovery->CountWhole(plan.commits);
   if (dry_run) {
-    tally->CountWhole(plan.loads);
-    leader.journal.WhenDurable([tally] { tally->Reply(); });
+    recovery->CountWhole(plan.loads);
+    leader.journal.WhenDurable([recovery] { recovery->Reply(); });
     return {};
   }
   TAMP_TRY(MoveBack(leader, *table, plan));
-  LoadAndReply(leader, *table, plan, tally);
+  LoadAndReply(leader, *table, plan, recovery);
   return {};
 }
 

@@ -40,8 +40,13 @@ Status CheckUpload(const TableState& table, const StagedUpload& upload) {
   return upload.named ? CheckNamedUpload(table, *upload.named) : CheckLoadTarget(table, "", "");
 }
 
-Uploads::Uploads(Term& term, Tables& tables, TaskQueue& queue)
-    : term_(term), tables_(tables), queue_(queue), scope_(term.loop), minion_last_seen_(term.Now()) {
+Uploads::Uploads(Term& term, Tables& tables, TaskQueue& queue, const Controls& controls)
+    : term_(term),
+      tables_(tables),
+      queue_(queue),
+      controls_(controls),
+      scope_(term.loop),
+      minion_last_seen_(term.Now()) {
   queue_.on_finish.emplace_back([this](const Subtask& subtask, const Outcome& outcome) { OnFinish(subtask, outcome); });
   for (const auto& [name, task] : queue_.tasks()) {
     if (task.info.type != term_.plugins.upload_type) continue;
@@ -164,7 +169,7 @@ void Uploads::CleanUp(const Subtask& subtask) {
     const Subtask* ended = queue_.Find(id);
     if (ended == nullptr) return;
     if (!ended->spec.undeletes.empty() && ended->state != SubtaskState::kCompleted) DropReloadsAfter(*ended);
-    queue_.Forget(id);
+    queue_.Forget(queue_.tasks().at(ended->task.name));
   });
 }
 
@@ -179,13 +184,21 @@ void Uploads::DropReloadsAfter(const Subtask& failed) {
 void Uploads::Tick(bool any_minion) {
   const Instant now = term_.Now();
   if (any_minion) minion_last_seen_ = now;
-  std::vector<SubtaskId> abandoned;
+  std::map<SubtaskId, Status> abandoned;
   for (const auto& [id, replies] : pending_) {
-    if (now - std::max(minion_last_seen_, queue_.Find(id)->task.created) > kMinionWait) abandoned.push_back(id);
+    const Subtask& subtask = *queue_.Find(id);
+    if (subtask.state != SubtaskState::kWaiting) continue;
+    // Whoever waits for the reply is better told than left hanging.
+    if (const auto hold = controls_.HoldOn(subtask.table_root, subtask.task.type, /*ingests=*/true)) {
+      abandoned[id] = Conflict("{}", *hold);
+    } else if (now - std::max(minion_last_seen_, subtask.task.created) > kMinionWait) {
+      abandoned[id] = Unavailable("no minion is running");
+    }
   }
-  for (const SubtaskId id : abandoned) {
+  for (const auto& [id, why] : abandoned) {
     const char* lost = queue_.Find(id)->spec.undeletes.empty() ? "the file was" : "the rows were";
-    queue_.Finish(id, {SubtaskState::kDropped, Unavailable("no minion is running, so {} not loaded", lost)});
+    queue_.Finish(
+        id, {SubtaskState::kDropped, Status(why.code(), fmt::format("{}, so {} not loaded", why.message(), lost))});
   }
 }
 

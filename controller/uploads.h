@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "controller/tables.h"
+#include "controller/controls.h"
 #include "controller/task_queue.h"
 
 namespace tamp::controller {
@@ -40,7 +40,7 @@ class Uploads {
  public:
   using Reply = std::function<void(const Result<LoadResult>&)>;
 
-  Uploads(Term& term, Tables& tables, TaskQueue& queue);
+  Uploads(Term& term, Tables& tables, TaskQueue& queue, const Controls& controls);
 
   // Takes over the file. `reply` is called once the outcome is durable, and dropped if the lead is lost first.
   void Load(const StagedUpload& upload, Reply reply);
@@ -61,6 +61,7 @@ class Uploads {
   Term& term_;
   Tables& tables_;
   TaskQueue& queue_;
+  const Controls& controls_;
   Scope scope_;
   std::map<SubtaskId, std::vector<Reply>> pending_;
   Instant minion_last_seen_;

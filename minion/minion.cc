@@ -5,11 +5,16 @@
 #include "common/base/log.h"
 #include "common/catalog/layout.h"
 #include "common/catalog/stored_cluster.h"
+#include "common/plugin/executor.h"
 
 namespace tamp::minion {
 namespace {
 
 constexpr Millis kRetryDelay{200};
+constexpr Millis kMemoryInterval{250};
+constexpr Millis kSlotWait = std::chrono::seconds(10);
+// A leader that takes longer to answer the last report is not waited for: the next one will find it.
+constexpr Millis kReceiptWait = std::chrono::seconds(1);
 constexpr size_t kMaxErrorBytes = 4000;
 
 // A minion that cannot reach the deep store would fail all that it is given, so it stays out of the cluster.
@@ -28,21 +33,23 @@ Result<std::shared_ptr<DeepStore>> Register(const std::shared_ptr<Metastore>& me
   return deep_store;
 }
 
-std::string FailureReport(const Status& error) {
+std::string FailureReport(const Status& error, int64_t memory_bytes) {
   return Encode(Report{.error = std::string(Prefix(error.message(), kMaxErrorBytes)),
                        .bad_input = error.code() == Code::kInvalid,
-                       .store_failed = error.code() == Code::kIo});
+                       .store_failed = error.code() == Code::kIo,
+                       .memory_bytes = memory_bytes});
 }
 
 // Blocks for the whole attempt, and gives the data of its report node.
 std::string Work(const Runner& run, const Result<WorkOrder>& order, DeepStore& store, const Signals& signals,
-                 IdSource ids) {
-  if (!order.ok()) return FailureReport(order.status());
+                 IdSource ids, const std::function<int64_t()>& memory_in_use) {
+  const auto failure = [&](const Status& error) { return FailureReport(error, memory_in_use()); };
+  if (!order.ok()) return failure(order.status());
   Result<Proposal> proposal = run(*order, store, signals);
-  if (!proposal.ok()) return FailureReport(proposal.status());
+  if (!proposal.ok()) return failure(proposal.status());
   std::string report = Encode(Report{.proposal = std::move(*proposal), .table_root = order->table_root});
   const Status stored = MoveOutIfLarge(store, ids, report);
-  return stored.ok() ? report : FailureReport(stored);
+  return stored.ok() ? report : failure(stored);
 }
 
 }  // namespace
@@ -57,15 +64,19 @@ Minion::~Minion() { CancelAll(); }
 void Minion::CancelAll() {
   for (const auto& [id, attempt] : attempts_) attempt.signals->cancelled = true;
   attempts_.clear();
+  std::erase_if(occupants_, [](const auto& entry) { return !entry.second.launched; });
 }
 
 void Minion::OnSession(std::shared_ptr<Metastore> session) {
   CancelAll();
   inbox_.reset();
+  vitals_.reset();
   awaits_leader_ = false;
   stores_ = {std::move(session), nullptr};
+  if (draining_) return EndDrain();
   if (!stores_.meta) return;
   session_id_ = environment_.ids.Uuid();
+  vitals_ = std::make_unique<VitalsWriter>(environment_.loop, stores_.meta, session_id_);
   inbox_ = std::make_unique<Watcher<Inbox>>(
       environment_.loop, [this] { return PrepareRead(); }, [this](Inbox inbox) { OnInbox(std::move(inbox)); },
       [this, logged = std::string()](const Status& error) mutable {
@@ -112,28 +123,78 @@ void Minion::OnInbox(Inbox inbox) {
     if (withdrawn) entry.second.signals->cancelled = true;
     return withdrawn;
   });
+  std::vector<std::string> arrivals;
+  arrivals.reserve(inbox.new_attempts.size());
+  for (const auto& [id, attempt] : inbox.new_attempts) arrivals.push_back(id);
   attempts_.merge(inbox.new_attempts);
   for (const auto& [id, attempt] : attempts_) {
     attempt.signals->winding_down =
-        std::ranges::binary_search(inbox.attempts, id + std::string(layout::kWindDownSuffix));
+        draining_ || std::ranges::binary_search(inbox.attempts, id + std::string(layout::kWindDownSuffix));
   }
   StartAttempts();
+  for (const std::string& id : arrivals) {
+    if (attempts_.at(id).taken_up) continue;
+    scope_.Post([this, id] { Decline(id, "a cancelled subtask has not stopped, and holds its slot"); }, kSlotWait);
+  }
+  CheckDrained();
 }
 
+// An attempt is named in the vitals before it begins, so that a crash which it causes is laid to it.
 void Minion::StartAttempts() {
+  std::vector<std::string> admitted;
   for (auto& [id, attempt] : attempts_) {
-    if (running_ >= environment_.self.slots) return;
-    if (std::exchange(attempt.started, true)) continue;
-    ++running_;
-    scope_.Await(
-        [run = environment_.run, order = std::move(attempt.order), deep = stores_.deep, signals = attempt.signals,
-         ids = environment_.ids.Fork()] { return Work(run, order, *deep, *signals, ids); },
-        [this, attempt_id = id](const std::string& report) {
-          --running_;
-          SendReport(attempt_id, report);
-          StartAttempts();
-        });
+    if (draining_) Decline(id, "it is shutting down");
+    if (attempt.taken_up) continue;
+    const auto in_spare = std::ranges::count_if(occupants_, [](const auto& entry) { return entry.second.spare; });
+    const bool full = running() - in_spare >= slots();
+    if (full && (in_spare > 0 || !attempt.order.ok() || !Ingests(*attempt.order))) continue;
+    attempt.taken_up = true;
+    attempt.signals->in_spare_slot = full;
+    occupants_[id] = {.spare = full};
+    admitted.push_back(id);
   }
+  if (admitted.empty()) return;
+  vitals_->Publish(Vitals(), [this, admitted] {
+    for (const std::string& id : admitted) Launch(id);
+  });
+}
+
+void Minion::Launch(const std::string& attempt_id) {
+  const auto found = attempts_.find(attempt_id);
+  if (found == attempts_.end()) {
+    occupants_.erase(attempt_id);
+    return StartAttempts();
+  }
+  occupants_.at(attempt_id).launched = true;
+  scope_.Await([run = environment_.run, order = std::move(found->second.order), deep = stores_.deep,
+                signals = found->second.signals, ids = environment_.ids.Fork(),
+                memory = environment_.memory_in_use] { return Work(run, order, *deep, *signals, ids, memory); },
+               [this, attempt_id](const std::string& report) {
+                 occupants_.erase(attempt_id);
+                 SendReport(attempt_id, report);
+                 StartAttempts();
+               });
+  if (!watching_memory_) WatchMemory();
+}
+
+void Minion::Decline(const std::string& attempt_id, std::string why) {
+  const auto found = attempts_.find(attempt_id);
+  if (found == attempts_.end() || std::exchange(found->second.taken_up, true)) return;
+  SendReport(attempt_id, Encode(Report{.error = std::move(why), .declined = true}));
+}
+
+MinionVitals Minion::Vitals() const {
+  MinionVitals vitals{.memory_bytes = environment_.memory_in_use()};
+  if (gave_up_) return vitals;
+  for (const auto& [id, occupant] : occupants_) vitals.begun.push_back(id);
+  return vitals;
+}
+
+void Minion::WatchMemory() {
+  watching_memory_ = !occupants_.empty();
+  if (!watching_memory_) return;
+  if (vitals_ && !attempts_.empty() && vitals_->IsNews(environment_.memory_in_use())) vitals_->Publish(Vitals());
+  scope_.Post([this] { WatchMemory(); }, kMemoryInterval);
 }
 
 // The report is stored only while the assignment stands, and the leader deletes the two together, so sending it
@@ -145,9 +206,47 @@ void Minion::SendReport(const std::string& attempt_id, const std::string& report
                             Op::Create(layout::ReportNode(attempt_id), report)};
   scope_.Await([meta = stores_.meta, ops] { return meta->Multi(ops); },
                [this, attempt_id, report](const Status& sent) {
-                 if (sent.ok() || sent.code() == Code::kConflict) return;
+                 if (sent.ok() || sent.code() == Code::kConflict) {
+                   if (const auto found = attempts_.find(attempt_id); found != attempts_.end())
+                     found->second.reported = true;
+                   return CheckDrained();
+                 }
                  scope_.Post([this, attempt_id, report] { SendReport(attempt_id, report); }, kRetryDelay);
                });
+}
+
+void Minion::Drain(Millis patience, Callback done) {
+  draining_ = true;
+  on_drained_ = std::move(done);
+  if (!registered()) return EndDrain();
+  // If this is lost, whatever else arrives is declined.
+  scope_.Await(
+      [meta = stores_.meta, op = Op::CreateEphemeral(layout::Leaving(session_id_), "")] { return meta->Multi({op}); },
+      [](const Status&) {});
+  for (const auto& [id, attempt] : attempts_) attempt.signals->winding_down = true;
+  StartAttempts();
+  CheckDrained();
+  scope_.Post(
+      [this] {
+        if (!on_drained_) return;
+        gave_up_ = true;
+        inbox_.reset();
+        CancelAll();
+        vitals_->Publish(Vitals(), [this] { EndDrain(); });
+        scope_.Post([this] { EndDrain(); }, kReceiptWait);
+      },
+      patience);
+}
+
+void Minion::CheckDrained() {
+  if (!on_drained_ || gave_up_) return;
+  if (attempts_.empty()) return EndDrain();
+  if (std::ranges::all_of(attempts_, [](const auto& entry) { return entry.second.reported; }))
+    scope_.Post([this] { EndDrain(); }, kReceiptWait);
+}
+
+void Minion::EndDrain() {
+  if (on_drained_) std::exchange(on_drained_, nullptr)();
 }
 
 }  // namespace tamp::minion

@@ -12,13 +12,15 @@
 #include "common/catalog/record_store.h"
 #include "common/metastore/session_keeper.h"
 #include "common/metastore/watcher.h"
+#include "minion/vitals.h"
 
 namespace tamp::minion {
 
-// How the minion tells a running attempt to stop.
+// What the minion tells a running attempt.
 struct Signals {
   std::atomic<bool> cancelled = false;
   std::atomic<bool> winding_down = false;
+  bool in_spare_slot = false;  // Set before it starts.
 };
 
 // Carries out one attempt, blocking. It is called from several threads.
@@ -33,6 +35,7 @@ struct Environment {
   Runner run;
   IdSource ids;
   MinionRecord self;
+  std::function<int64_t()> memory_in_use = [] { return 0; };
 };
 
 // Registers, runs what the leader assigns, and reports how it went. It never changes a table, and keeps nothing
@@ -46,14 +49,24 @@ class Minion {
   // Nothing on this side keeps it from working.
   bool healthy() const { return registered() || awaits_leader_; }
   int slots() const { return environment_.self.slots; }
-  int running() const { return running_; }
+  int running() const { return static_cast<int>(occupants_.size()); }
+
+  // Takes no more work, and calls `done` when what it has is handed in. What still runs after `patience` is
+  // cancelled, and loses no attempt.
+  void Drain(Millis patience, Callback done);
 
  private:
   // It is known from when its assignment is read until the leader deletes that.
   struct Attempt {
     Result<WorkOrder> order;
-    bool started = false;
+    bool taken_up = false;  // It has been given a slot, or declined.
+    bool reported = false;
     std::shared_ptr<Signals> signals = std::make_shared<Signals>();
+  };
+  // An attempt in a slot. A cancelled one holds it until it stops.
+  struct Occupant {
+    bool spare = false;
+    bool launched = false;
   };
   // What a read of the inbox starts from.
   struct Knowledge {
@@ -73,16 +86,27 @@ class Minion {
   Watcher<Inbox>::Read PrepareRead() const;
   void OnInbox(Inbox inbox);
   void StartAttempts();
+  void Launch(const std::string& attempt_id);
+  void Decline(const std::string& attempt_id, std::string why);
+  MinionVitals Vitals() const;
+  void WatchMemory();
   void SendReport(const std::string& attempt_id, const std::string& report);
   void CancelAll();
+  void CheckDrained();
+  void EndDrain();
 
   Environment environment_;
   Scope scope_;
   Stores stores_;  // The deep store is set once this session has registered.
   std::string session_id_;
   bool awaits_leader_ = false;
-  int running_ = 0;  // Cancelled attempts hold their slots until they stop.
+  bool watching_memory_ = false;
+  bool draining_ = false;
+  bool gave_up_ = false;  // The drain ran out of time.
+  Callback on_drained_;
+  std::map<std::string, Occupant> occupants_;
   std::map<std::string, Attempt> attempts_;
+  std::unique_ptr<VitalsWriter> vitals_;
   std::unique_ptr<Watcher<Inbox>> inbox_;
   SessionKeeper sessions_;
 };

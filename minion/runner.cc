@@ -154,14 +154,17 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
   auto folder = std::make_shared<WorkFolder>(resources.work_dir);
   TAMP_TRY(folder->Take());
   const int64_t index_bytes = usable_bytes / 8;
-  const int64_t slot_bytes = (usable_bytes - index_bytes) / resources.slots;
+  const int64_t spare_share = usable_bytes / 8;
+  const int64_t full_bytes = (usable_bytes - index_bytes - spare_share) / resources.slots;
+  const int64_t spare_bytes = std::max(spare_share, kMinSlotBytes);
   const auto indexes = OpenKeyIndexes(resources.work_dir, index_bytes, metrics);
 
-  return Runner([&plugins, &progress, &metrics, folder, indexes, slot_bytes, threads = resources.threads,
+  return Runner([&plugins, &progress, &metrics, folder, indexes, full_bytes, spare_bytes, threads = resources.threads,
                  streams = resources.streams](const WorkOrder& order, DeepStore& store, const Signals& signals) {
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
+    const int64_t slot_bytes = signals.in_spare_slot ? spare_bytes : full_bytes;
     const fs::path scratch_dir = folder->scratch() / FileNamePart(order.attempt_id);
     const std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
     const ExecutionContext context{.store = spooled ? *spooled : store,

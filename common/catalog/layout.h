@@ -18,6 +18,8 @@ inline constexpr const char* kCluster = "/cluster";
 inline constexpr const char* kClusterConfig = "/cluster/configs";
 inline constexpr const char* kEpoch = "/cluster/epoch";
 inline constexpr const char* kLeader = "/cluster/leader";
+inline constexpr const char* kControls = "/cluster/controls";
+inline constexpr const char* kSchedules = "/schedules";
 inline constexpr const char* kSchemas = "/schemas";
 inline constexpr const char* kTables = "/tables";
 inline constexpr const char* kSubtasks = "/subtasks";
@@ -44,6 +46,10 @@ inline std::string SubtaskPage(int64_t id) { return fmt::format("{}/{}", kSubtas
 inline std::string SubtaskNode(int64_t id) { return fmt::format("{}/{}", SubtaskPage(id), id); }
 
 inline std::string MinionNode(std::string_view session) { return Child(kMinions, session); }
+// Beside a minion's node, it says that the minion is shutting down.
+inline constexpr std::string_view kLeavingSuffix = ".leaving";
+inline std::string Leaving(std::string_view session) { return MinionNode(session).append(kLeavingSuffix); }
+// The leader makes it, and the minion keeps its vitals in it.
 inline std::string Inbox(std::string_view session) { return Child(kAssignments, session); }
 inline std::string Assignment(std::string_view session, std::string_view attempt) {
   return Child(Inbox(session), attempt);
@@ -54,6 +60,12 @@ inline std::string WindDown(std::string_view session, std::string_view attempt) 
   return Assignment(session, attempt).append(kWindDownSuffix);
 }
 inline std::string ReportNode(std::string_view attempt) { return Child(kReports, attempt); }
+
+// A schedule's mark is named for its table and task type. The one that covers every table has a name of its own.
+inline constexpr const char* kPeriodicSchedule = "periodic";
+inline std::string ScheduleName(std::string_view root, std::string_view task_type) {
+  return fmt::format("{}.{}", root, task_type);
+}
 
 // In the deep store.
 inline constexpr const char* kFirstClusterMarker = "_tamp/first-cluster.json";

@@ -20,6 +20,7 @@ namespace tamp::record_fields {
 struct Added {};
 inline constexpr Added kSince2;
 inline constexpr Added kSince3;
+inline constexpr Added kSince4;
 
 TAMP_FIELDS(TimeRange) {
   f("startMs", r.start);
@@ -294,6 +295,33 @@ TAMP_FIELDS(MinionRecord) {
   f("tags", r.tags);
 }
 
+TAMP_FIELDS(MinionVitals) {
+  f("memoryBytes", r.memory_bytes);
+  f("begun", r.begun);
+}
+
+TAMP_FIELDS(MinionControls) {
+  f("mode", r.mode);
+  f("tags", r.tags);
+}
+
+TAMP_FIELDS(TableControls) {
+  f("paused", r.paused);
+  f("quarantined", r.quarantined);
+  f("crashesMs", r.crashes);
+}
+
+TAMP_FIELDS(ControlsRecord) {
+  f("stoppedTypes", r.stopped_types);
+  f("tables", r.tables);
+  f("minions", r.minions);
+}
+
+TAMP_FIELDS(ScheduleMark) {
+  f("expression", r.expression);
+  f("throughMs", r.through);
+}
+
 TAMP_FIELDS(TaskInfo) {
   f("name", r.name);
   f("type", r.type);
@@ -302,6 +330,7 @@ TAMP_FIELDS(TaskInfo) {
   f("createdMs", r.created);
   f("timeoutMs", r.timeout);
   f("maxAttempts", r.max_attempts);
+  f("maxPerMinion", r.max_per_minion, kSince4);
 }
 
 TAMP_FIELDS(StreamRead) {
@@ -352,6 +381,9 @@ TAMP_FIELDS(Subtask) {
   f("inputKeys", r.input_keys, kSince2);
   f("result", r.result, kSince2);
   f("windingDown", r.winding_down, kSince2);
+  f("crashes", r.crashes, kSince4);
+  f("memoryBytes", r.memory_bytes, kSince4);
+  f("parked", r.parked, kSince4);
 }
 
 TAMP_FIELDS(RemovedRows) {
@@ -432,6 +464,8 @@ TAMP_FIELDS(Report) {
   f("error", r.error);
   f("badInput", r.bad_input);
   f("storeFailed", r.store_failed, kSince3);
+  f("declined", r.declined, kSince4);
+  f("memoryBytes", r.memory_bytes, kSince4);
   f("tableRoot", r.table_root);
 }
 
@@ -443,8 +477,10 @@ constexpr std::array<std::string_view, 3> EnumNames(StreamSeek::Kind /*tag*/) {
   return {"SMALLEST", "LARGEST", "TIME"};
 }
 constexpr std::array<std::string_view, 5> EnumNames(HaltCause /*tag*/) { return kHaltCauseNames; }
-constexpr std::array<std::string_view, 6> EnumNames(SubtaskState /*tag*/) {
-  return {"WAITING", "RUNNING", "COMPLETED", "FAILED", "TIMED_OUT", "DROPPED"};
+constexpr std::array<std::string_view, 3> EnumNames(MinionMode /*tag*/) { return {"ONLINE", "DRAINED", "DISABLED"}; }
+
+constexpr std::array<std::string_view, 7> EnumNames(SubtaskState /*tag*/) {
+  return {"WAITING", "RUNNING", "COMPLETED", "FAILED", "TIMED_OUT", "DROPPED", "ABORTED"};
 }
 
 #undef TAMP_FIELDS

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +17,7 @@
 namespace tamp {
 
 // Every record carries it. Raise it with any change that an earlier release would misread.
-inline constexpr int kRecordFormatVersion = 3;
+inline constexpr int kRecordFormatVersion = 4;
 
 struct ClusterIdentity {
   std::string id;
@@ -60,6 +61,38 @@ struct MinionRecord {
   std::vector<std::string> tags;
 };
 
+// What a minion last said of itself. It outlives the minion, so that the leader can tell who may have crashed it.
+struct MinionVitals {
+  int64_t memory_bytes = 0;
+  std::vector<std::string> begun;  // Every attempt that it is running, and perhaps some that have ended.
+};
+
+enum class MinionMode : uint8_t { kOnline, kDrained, kDisabled };
+
+struct MinionControls {
+  MinionMode mode = MinionMode::kOnline;
+  std::vector<std::string> tags;  // If there are any, they stand in for the minion's own.
+};
+
+struct TableControls {
+  bool paused = false;
+  bool quarantined = false;
+  std::vector<Instant> crashes;  // The latest that its subtasks are known to have caused.
+};
+
+// What operators, and crashes, have taken out of service.
+struct ControlsRecord {
+  std::vector<std::string> stopped_types;
+  std::map<std::string, TableControls, std::less<>> tables;    // By root.
+  std::map<std::string, MinionControls, std::less<>> minions;  // By name.
+};
+
+// How far a schedule has been served.
+struct ScheduleMark {
+  std::string expression;
+  Instant through;
+};
+
 // What the subtasks of one scheduling run share. Each holds a copy, so a task needs no record of its own.
 struct TaskInfo {
   std::string name;
@@ -69,9 +102,10 @@ struct TaskInfo {
   Instant created;
   Millis timeout{0};
   int max_attempts = 1;
+  int max_per_minion = 0;  // Of its subtasks at once; 0 is no limit.
 };
 
-enum class SubtaskState : uint8_t { kWaiting, kRunning, kCompleted, kFailed, kTimedOut, kDropped };
+enum class SubtaskState : uint8_t { kWaiting, kRunning, kCompleted, kFailed, kTimedOut, kDropped, kAborted };
 
 // An upload that chooses the name of its segments.
 struct NamedUpload {
@@ -105,9 +139,14 @@ struct Subtask {
   std::string info;  // How the latest attempt ended.
   StringMap result;
   bool winding_down = false;  // The running attempt has been told to propose what it has.
+  int crashes = 0;            // Minions that were lost while they ran it.
+  int64_t memory_bytes = 0;   // What its minion last reported using, in the latest attempt that failed.
+  bool parked = false;        // It has failed for good, and keeps its claims until it is retried or dropped.
 
   bool is_load() const { return spec.segments.empty() && spec.reads_set.empty(); }
+  bool ingests() const { return Ingests(spec); }
   bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }
+  bool claims() const { return unfinished() || parked; }
 };
 
 // A minion's word on one attempt: a proposal, or why there is none.
@@ -117,6 +156,8 @@ struct Report {
   bool bad_input = false;     // Another attempt would fail alike.
   std::string table_root;     // Where the proposal's files are.
   bool store_failed = false;  // The error came from the deep store.
+  bool declined = false;      // The attempt never began.
+  int64_t memory_bytes = 0;   // The minion's, when it failed.
 };
 
 // A published commit as the deep store keeps it, with what it came to.

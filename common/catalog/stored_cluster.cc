@@ -38,6 +38,15 @@ Status LoadRecords(const Stores& stores, const std::string& folder, const std::v
   });
 }
 
+// A cluster that format 3 or an earlier one made lacks these.
+Status AddNodesOfFormat4(Metastore& store) {
+  TAMP_ASSIGN(const std::optional<Node> controls, store.Get(layout::kControls, nullptr));
+  if (controls) return {};
+  const Status added =
+      store.Multi({Op::Create(layout::kControls, Encode(ControlsRecord())), Op::Create(layout::kSchedules)});
+  return added.code() == Code::kConflict ? Status() : added;
+}
+
 Result<ClusterIdentity> ReadIdentity(Metastore& store) {
   TAMP_ASSIGN(const std::optional<Node> node, store.Get(layout::kCluster, nullptr));
   if (!node) return NotFound("the metastore's root holds something that is not a Tamp cluster: choose another root");
@@ -48,7 +57,8 @@ Result<ClusterIdentity> ReadIdentity(Metastore& store) {
 
 Status JoinCluster(const Stores& stores, IdSource& ids) {
   if (ReadIdentity(*stores.meta).status().code() == Code::kNotFound) TAMP_TRY(CreateCluster(stores, ids));
-  return CheckDeepStore(stores);
+  TAMP_TRY(CheckDeepStore(stores));
+  return AddNodesOfFormat4(*stores.meta);
 }
 
 Status CheckDeepStore(const Stores& stores) {
@@ -73,6 +83,17 @@ Result<StoredCluster> LoadCluster(const Stores& stores) {
   cluster.id = identity.id;
   TAMP_TRY(LoadRecords<ClusterConfig>(stores, layout::kCluster, {"configs"}, cluster.large_records,
                                       [&](ClusterConfig config) { cluster.config = std::move(config); }));
+
+  TAMP_TRY(LoadRecords<ControlsRecord>(stores, layout::kCluster, {"controls"}, cluster.large_records,
+                                       [&](ControlsRecord controls) { cluster.controls = std::move(controls); }));
+
+  TAMP_ASSIGN(const auto marks, meta.List(layout::kSchedules, nullptr));
+  TAMP_TRY(
+      VisitChildren(meta, layout::kSchedules, marks, [&](const std::string& name, const std::string& data) -> Status {
+        TAMP_ASSIGN(cluster.schedule_marks[name],
+                    Decode<ScheduleMark>(data).In(layout::Child(layout::kSchedules, name)));
+        return {};
+      }));
 
   TAMP_ASSIGN(const auto schemas, meta.List(layout::kSchemas, nullptr));
   TAMP_TRY(LoadRecords<Schema>(stores, layout::kSchemas, schemas, cluster.large_records,

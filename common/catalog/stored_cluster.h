@@ -16,6 +16,8 @@ struct StoredCluster {
   std::map<std::string, Schema, std::less<>> schemas;
   std::vector<CommitLog> tables;
   std::vector<Subtask> subtasks;
+  ControlsRecord controls;
+  std::map<std::string, ScheduleMark> schedule_marks;
   std::vector<std::string> inboxes;  // The minion sessions that have one.
   StringMap large_records;           // Node to file, for each record kept by reference.
 };

@@ -145,6 +145,12 @@ web::http::client::http_client_config ConfigFor(const Call& call) {
   config.set_chunksize(kChunkBytes);
   config.set_max_redirects(0);
   config.set_proxy(web::web_proxy(web::web_proxy::disabled));
+  if (!call.authorities.empty()) {
+    config.set_ssl_context_callback([file = call.authorities](boost::asio::ssl::context& context) {
+      // It was readable at the start. If it no longer is, the handshake fails.
+      SSL_CTX_load_verify_file(context.native_handle(), file.c_str());
+    });
+  }
   return config;
 }
 
@@ -160,7 +166,8 @@ Result<Response> Exchange(const Call& call, const Url& url, Status& body_failure
   web::http::client::http_client client(WithoutBrackets(url.origin), ConfigFor(call));
   web::http::http_request request(call.method);
   request.set_request_uri(url.target);
-  request.headers().add("Host", url.origin.substr(url.origin.find("://") + 3));
+  // Under TLS, cpprestsdk would look for this whole header in the certificate, port and all. It then writes its own.
+  if (!url.origin.starts_with("https:")) request.headers().add("Host", url.origin.substr(url.origin.find("://") + 3));
   for (const auto& [name, value] : call.headers) {
     if (Printable(name) != name || value.find_first_of("\r\n") != std::string::npos) {
       return Invalid("header {} holds a line break", Quoted(name));
@@ -193,6 +200,9 @@ std::string Cause(const web::http::http_exception& error, Millis timeout) {
   if (error.error_code() == std::errc::timed_out) return fmt::format("it was silent for {} ms", timeout.count());
   // This is how cpprestsdk reports a refused connection too.
   if (error.error_code() == std::errc::host_unreachable) return "cannot connect";
+  if (std::string_view(error.what()).find("SSL handshake") != std::string_view::npos) {
+    return "the TLS handshake failed: its certificate is not trusted for that name (see --tls-ca), or it speaks no TLS";
+  }
   return error.what();
 }
 
@@ -203,7 +213,11 @@ Result<Response> Send(const Call& call) {
   Status body_failure;
   try {
     static std::once_flag pool_started;
-    std::call_once(pool_started, crossplat::threadpool::initialize_with_threads, kPoolThreads);
+    std::call_once(pool_started, [] {
+      // OpenSSL has to be set up first. At exit it would otherwise be torn down while the pool still uses it.
+      OPENSSL_init_ssl(0, nullptr);
+      crossplat::threadpool::initialize_with_threads(kPoolThreads);
+    });
     return Exchange(call, url, body_failure);
   } catch (const web::uri_exception&) {
     return Invalid("{} is not a URL", Quoted(call.url));

@@ -16,6 +16,7 @@ struct Call {
   Millis timeout = std::chrono::seconds(30);  // For each silence, so a long upload that keeps moving is safe.
   // Asked now and then while the call waits. Once it says yes, the call ends as Unavailable.
   std::function<bool()> abandon;
+  std::string authorities;  // A PEM file of certificates to trust, beside the system's.
 };
 
 // Blocks. Any reply is a success, whatever its status; no reply is Unavailable, naming the address.

@@ -173,6 +173,13 @@ class Conversation {
   Conversation(Connection& connection, const ServerLimits& limits, const std::function<Response(Request)>& serve)
       : connection_(connection), limits_(limits), serve_(serve), inbox_(connection.socket, limits.max_header_bytes) {}
 
+  bool ShakeHands(const TlsIdentity& tls) {
+    const Status shaken = connection_.socket.AcceptTls(tls, limits_.idle_timeout);
+    if (shaken.code() == Code::kInvalid) return Reply(SerializeClosing(ErrorResponse(shaken)), false);
+    if (!shaken.ok()) LogDebug("a TLS handshake failed: {}", shaken.message());
+    return shaken.ok();
+  }
+
   // True if another request may follow.
   bool AnswerOne() {
     Parser parser;
@@ -181,17 +188,19 @@ class Conversation {
     if (head.code() == Code::kInvalid) {
       return Reply(SerializeClosing(ErrorResponse(head.In("malformed HTTP request"))), false);
     }
+    if (head.code() == Code::kUnavailable && (parser.got_some() || !inbox_.unread().empty())) {
+      return Reply(SerializeClosing(ErrorResponse(408, "the request's headers did not arrive in time")), false);
+    }
     if (!head.ok() || !connection_.idle.exchange(false)) return false;
 
     Body body(connection_.socket, inbox_, parser, limits_.idle_timeout);
     const Response response = Handle(parser.head, body);
-    LogDebug("{} {}: {}", parser.head.method, Prefix(parser.head.target, 500), response.status);
+    LogDebug("{} {}: {}", parser.head.method, LoggableTarget(parser.head.target), response.status);
     const bool keep_alive = body.SkipRest() && parser.keep_alive();
     return Reply(Serialize(response, keep_alive, parser.head.method != "HEAD"), keep_alive);
   }
 
  private:
-  // Invalid and TooLarge deserve a reply. Any other error means that the client has gone.
   Status ReadHead(Parser& parser) {
     const Clock::time_point deadline = Clock::now() + limits_.idle_timeout;
     size_t parsed = 0;
@@ -223,7 +232,7 @@ class Conversation {
     try {
       return serve_(std::move(*request));
     } catch (const std::exception& error) {
-      LogError("{} {} failed: {}", head.method, Quoted(head.target), error.what());
+      LogError("{} {} failed: {}", head.method, LoggableTarget(head.target), error.what());
       return ErrorResponse(Internal("unexpected failure: {}", error.what()));
     }
   }
@@ -251,9 +260,11 @@ class Conversation {
 
 }  // namespace
 
-void Converse(Connection& connection, const ServerLimits& limits, const std::function<Response(Request)>& serve) {
+void Converse(Connection& connection, const ServerLimits& limits, const TlsIdentity& tls,
+              const std::function<Response(Request)>& serve) {
   try {
     Conversation conversation(connection, limits, serve);
+    if (tls && !conversation.ShakeHands(tls)) return;
     while (conversation.AnswerOne()) {
     }
   } catch (const std::exception& error) {

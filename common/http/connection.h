@@ -17,7 +17,8 @@ struct Connection {
 };
 
 // Answers requests until the client leaves, falls silent or breaks the protocol.
-void Converse(Connection& connection, const ServerLimits& limits, const std::function<Response(Request)>& serve);
+void Converse(Connection& connection, const ServerLimits& limits, const TlsIdentity& tls,
+              const std::function<Response(Request)>& serve);
 
 // The bytes of a last reply on a connection.
 std::string SerializeClosing(const Response& response);

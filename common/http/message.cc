@@ -50,6 +50,7 @@ Code CodeOf(int status) {
       return Code::kConflict;
     case 413:
       return Code::kTooLarge;
+    case 429:
     // A gateway in front of a server that is down says 502 or 504.
     case 502:
     case 503:
@@ -136,6 +137,8 @@ Result<Request> MakeRequest(std::string method, std::string_view target) {
   if (request.path.back().empty() && request.method != "DELETE") request.path.pop_back();
   return request;
 }
+
+std::string_view LoggableTarget(std::string_view target) { return Prefix(target.substr(0, target.find('?')), 500); }
 
 Response JsonResponse(const Json& body) { return {.body = DumpJson(body)}; }
 

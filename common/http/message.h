@@ -61,6 +61,9 @@ struct Request {
 // A request with its `path` and `query` read from `target`, and no headers or body yet.
 Result<Request> MakeRequest(std::string method, std::string_view target);
 
+// Without its query, which may hold a secret.
+std::string_view LoggableTarget(std::string_view target);
+
 struct Response {
   int status = 200;
   std::string content_type = "application/json";

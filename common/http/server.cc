@@ -20,8 +20,8 @@ constexpr size_t kMaxRefusedSockets = 32;
 // Handlers block, so each connection has a thread.
 class ThreadedServer : public Server {
  public:
-  ThreadedServer(Socket listener, const ServerLimits& limits)
-      : listener_(std::move(listener)), port_(listener_.local_port()), limits_(limits) {}
+  ThreadedServer(Socket listener, const ServerLimits& limits, TlsIdentity tls)
+      : listener_(std::move(listener)), port_(listener_.local_port()), limits_(limits), tls_(std::move(tls)) {}
 
   ~ThreadedServer() override {
     {
@@ -98,7 +98,7 @@ class ThreadedServer : public Server {
     client.connection.socket = std::move(socket);
     try {
       client.thread = std::thread([this, &client] {
-        Converse(client.connection, limits_, serve_);
+        Converse(client.connection, limits_, tls_, serve_);
         const std::scoped_lock lock(mutex_);
         client.connection.socket = Socket();
         client.finished = true;
@@ -112,7 +112,10 @@ class ThreadedServer : public Server {
 
   // The socket stays open for a moment, or the request that is on its way would reset it before the reply is read.
   void Refuse(Socket socket) {
-    const Response busy = ErrorResponse(Unavailable("the server has too many requests running: try again"));
+    // A handshake would let the client hold up this thread.
+    if (tls_) return;
+    Response busy = ErrorResponse(429, "the server has too many requests running: try again");
+    busy.headers["Retry-After"] = "1";
     if (!socket.Send(SerializeClosing(busy), Millis(0)).ok()) return;
     socket.FinishSending();
     refused_.push_back(std::move(socket));
@@ -122,6 +125,7 @@ class ThreadedServer : public Server {
   const Socket listener_;
   const int port_;
   const ServerLimits limits_;
+  const TlsIdentity tls_;
   std::function<Response(Request)> serve_;
   std::thread acceptor_;
 
@@ -134,9 +138,10 @@ class ThreadedServer : public Server {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Listen(const std::string& host, int port, const ServerLimits& limits) {
+Result<std::unique_ptr<Server>> Server::Listen(const std::string& host, int port, const ServerLimits& limits,
+                                               TlsIdentity tls) {
   TAMP_ASSIGN(Socket listener, Socket::Listen(host, port));
-  return std::make_unique<ThreadedServer>(std::move(listener), limits);
+  return std::make_unique<ThreadedServer>(std::move(listener), limits, std::move(tls));
 }
 
 }  // namespace tamp::http

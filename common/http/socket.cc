@@ -3,6 +3,8 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -22,6 +24,7 @@ namespace {
 constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 std::string LastError() { return std::generic_category().message(errno); }
+int AsInt(size_t size) { return static_cast<int>(std::min<size_t>(size, INT_MAX)); }
 bool WouldBlock() { return errno == EAGAIN || errno == EINTR; }
 
 void Enable(int descriptor, int level, int option) {
@@ -37,9 +40,32 @@ const addrinfo& PreferIpv4(const addrinfo& first) {
   return first;
 }
 
+using Addresses = std::shared_ptr<const addrinfo>;
+
+Result<Addresses> Resolve(const std::string& host, int port) {
+  const std::string name = host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
+    return Invalid("{}", gai_strerror(error));
+  }
+  return Addresses(found, freeaddrinfo);
+}
+
 }  // namespace
 
+bool IsLoopback(const std::string& host) {
+  const Result<Addresses> found = Resolve(host, 0);
+  if (!found.ok()) return false;
+  const addrinfo& address = PreferIpv4(**found);
+  if (address.ai_family == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6*>(address.ai_addr)->sin6_addr);
+  }
+  return ntohl(reinterpret_cast<const sockaddr_in*>(address.ai_addr)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
 Socket& Socket::operator=(Socket&& other) noexcept {
+  tls_ = std::move(other.tls_);
   const Socket previous(std::exchange(descriptor_, std::exchange(other.descriptor_, -1)));
   return *this;
 }
@@ -51,13 +77,7 @@ Socket::~Socket() {
 Result<Socket> Socket::Listen(const std::string& host, int port) {
   const std::string failure = fmt::format("cannot listen on {}:{}", Printable(host), port);
   if (port < 0 || port > 65535) return Invalid("{}: a port is from 0 to 65535", failure);
-  const std::string name = host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found); error != 0) {
-    return Invalid("{}: {}", failure, gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  TAMP_ASSIGN(const Addresses found, Resolve(host, port).In(failure));
   const addrinfo& address = PreferIpv4(*found);
 
   const int descriptor = socket(address.ai_family, SOCK_STREAM | kSocketFlags, 0);
@@ -100,7 +120,35 @@ std::string Socket::peer_address() const {
   return getnameinfo(generic, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 ? host.data() : "";
 }
 
+template <typename Call>
+Result<size_t> Socket::DriveTls(Call call, Millis patience) const {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (true) {
+    ERR_clear_error();
+    const int outcome = call();
+    if (outcome > 0) return static_cast<size_t>(outcome);
+    const int error = SSL_get_error(tls_.get(), outcome);
+    if (error == SSL_ERROR_ZERO_RETURN) return size_t{0};
+    if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) {
+      if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST) return Invalid("this port speaks TLS: use https://");
+      return IoError("{}", TakeTlsError());
+    }
+    const auto left = std::chrono::ceil<Millis>(deadline - std::chrono::steady_clock::now());
+    if (!WaitFor(error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, left)) return Unavailable("the peer fell silent");
+  }
+}
+
+Status Socket::AcceptTls(const TlsIdentity& identity, Millis patience) {
+  tls_.reset(SSL_new(identity.get()), SSL_free);
+  if (!tls_ || SSL_set_fd(tls_.get(), descriptor_) != 1) return Internal("cannot set up TLS: {}", TakeTlsError());
+  const Result<size_t> shaken = DriveTls([this] { return SSL_accept(tls_.get()); }, patience);
+  if (shaken.ok() && *shaken > 0) return {};
+  tls_.reset();
+  return shaken.ok() ? Unavailable("the peer closed the connection") : shaken.status();
+}
+
 Result<size_t> Socket::Receive(std::span<char> into, Millis patience) const {
+  if (tls_) return DriveTls([&] { return SSL_read(tls_.get(), into.data(), AsInt(into.size())); }, patience);
   while (true) {
     const ssize_t count = recv(descriptor_, into.data(), into.size(), 0);
     if (count >= 0) return static_cast<size_t>(count);
@@ -110,6 +158,12 @@ Result<size_t> Socket::Receive(std::span<char> into, Millis patience) const {
 }
 
 Status Socket::Send(std::string_view bytes, Millis patience) const {
+  while (tls_ && !bytes.empty()) {
+    TAMP_ASSIGN(const size_t count,
+                DriveTls([&] { return SSL_write(tls_.get(), bytes.data(), AsInt(bytes.size())); }, patience));
+    if (count == 0) return IoError("the receiver closed the connection");
+    bytes.remove_prefix(count);
+  }
   while (!bytes.empty()) {
     const ssize_t count = send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (count >= 0) {
@@ -123,7 +177,10 @@ Status Socket::Send(std::string_view bytes, Millis patience) const {
   return {};
 }
 
-void Socket::FinishSending() const { shutdown(descriptor_, SHUT_WR); }
+void Socket::FinishSending() const {
+  if (tls_) SSL_shutdown(tls_.get());
+  shutdown(descriptor_, SHUT_WR);
+}
 
 void Socket::Interrupt() const { shutdown(descriptor_, SHUT_RDWR); }
 

@@ -52,7 +52,7 @@ class ZooKeeperSession final : public Metastore {
     if (handle_ != nullptr) zookeeper_close(handle_);
   }
 
-  Status Open(Millis session_timeout) {
+  Status Open(Millis session_timeout, const std::string& login) {
     patience_ = kPatienceInSessionTimeouts * session_timeout;
     handle_ = zookeeper_init2(address_.hosts.c_str(), &OnEvent, static_cast<int>(session_timeout.count()), nullptr,
                               this, 0, [](const char* message) { LogDebug("zookeeper: {}", message); });
@@ -62,7 +62,14 @@ class ZooKeeperSession final : public Metastore {
       return Unavailable("ZooKeeper at {} does not answer", address_.hosts);
     }
     lock.unlock();
-    return CreateRoot();
+    if (login.empty()) return CreateRoot();
+    // The server takes a session's requests in order, and the client sends this again on each new connection.
+    TAMP_TRY(Convert(zoo_add_auth(handle_, "digest", login.data(), static_cast<int>(login.size()), nullptr, nullptr),
+                     "the login"));
+    acl_ = &ZOO_CREATOR_ALL_ACL;
+    TAMP_TRY(CreateRoot());
+    TAMP_ASSIGN(const bool open, IsOpenToAll(address_.root));
+    return open ? Restrict(address_.root) : Status();
   }
 
   Result<std::optional<Node>> Get(const std::string& path, const Watch& watch) override {
@@ -163,13 +170,13 @@ class ZooKeeperSession final : public Metastore {
     }
   }
 
-  static void Encode(const Op& op, zoo_op_t& request) {
+  void Encode(const Op& op, zoo_op_t& request) const {
     const char* path = op.path.c_str();
     const int size = static_cast<int>(op.data.size());
     switch (op.kind) {
       case Op::Kind::kCreate:
       case Op::Kind::kCreateEphemeral:
-        return zoo_create_op_init(&request, path, op.data.data(), size, &ZOO_OPEN_ACL_UNSAFE,
+        return zoo_create_op_init(&request, path, op.data.data(), size, acl_,
                                   op.kind == Op::Kind::kCreate ? ZOO_PERSISTENT : ZOO_EPHEMERAL, nullptr, 0);
       case Op::Kind::kSet:
         return zoo_set_op_init(&request, path, op.data.data(), size, op.version, nullptr);
@@ -191,6 +198,23 @@ class ZooKeeperSession final : public Metastore {
     return {};
   }
 
+  Result<bool> IsOpenToAll(const std::string& path) {
+    ACL_vector acl{};
+    TAMP_TRY(Convert(zoo_get_acl(handle_, path.c_str(), &acl, nullptr), path));
+    const bool open = std::any_of(acl.data, acl.data + acl.count,
+                                  [](const ACL& entry) { return std::string_view(entry.id.scheme) == "world"; });
+    deallocate_ACL_vector(&acl);
+    return open;
+  }
+
+  // Children come first, so that a root which is closed says that all is done.
+  Status Restrict(const std::string& path) {
+    TAMP_ASSIGN(const std::vector<std::string> children, List(path.substr(address_.root.size()), nullptr));
+    for (const std::string& child : children) TAMP_TRY(Restrict(fmt::format("{}/{}", path, child)));
+    const int code = zoo_set_acl(handle_, path.c_str(), -1, acl_);
+    return code == ZNONODE ? Status() : Convert(code, path);
+  }
+
   std::string Full(const std::string& path) const { return address_.root + path; }
 
   Status Convert(int code, const std::string& path) const {
@@ -204,6 +228,7 @@ class ZooKeeperSession final : public Metastore {
       case ZNOCHILDRENFOREPHEMERALS:
         return Conflict("{}: {}", path, zerror(code));
       case ZNOAUTH:
+        return Invalid("ZooKeeper at {} refuses {}: it belongs to another login (see --zk-auth)", address_.hosts, path);
       case ZBADARGUMENTS:
         return Invalid("ZooKeeper at {} refuses {}: {}", address_.hosts, path, zerror(code));
       default:
@@ -220,20 +245,21 @@ class ZooKeeperSession final : public Metastore {
   bool connected_ = false;
   std::chrono::steady_clock::time_point disconnected_at_;
   Millis patience_{0};
+  const ACL_vector* acl_ = &ZOO_OPEN_ACL_UNSAFE;
   zhandle_t* handle_ = nullptr;
 };
 
 }  // namespace
 
-Result<Connector> ZooKeeperConnector(std::string_view address, Millis session_timeout) {
+Result<Connector> ZooKeeperConnector(std::string_view address, Millis session_timeout, std::string login) {
   TAMP_ASSIGN(Address parsed, ParseAddress(address));
   zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
-  return Connector(
-      [parsed = std::move(parsed), session_timeout](Callback on_expired) -> Result<std::shared_ptr<Metastore>> {
-        auto session = std::make_shared<ZooKeeperSession>(parsed, std::move(on_expired));
-        TAMP_TRY(session->Open(session_timeout));
-        return session;
-      });
+  return Connector([parsed = std::move(parsed), session_timeout,
+                    login = std::move(login)](Callback on_expired) -> Result<std::shared_ptr<Metastore>> {
+    auto session = std::make_shared<ZooKeeperSession>(parsed, std::move(on_expired));
+    TAMP_TRY(session->Open(session_timeout, login));
+    return session;
+  });
 }
 
 }  // namespace tamp

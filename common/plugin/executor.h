@@ -54,6 +54,12 @@ struct WorkOrder {
 inline constexpr const char* kUploadFileKey = "upload.file";  // Relative to the table's root.
 inline constexpr const char* kUploadNameKey = "upload.name";  // What the sender called it, for messages.
 
+// Whether a work order, or a subtask's spec, brings rows in from a file, a stream or a removed segment.
+template <typename Work>
+bool Ingests(const Work& work) {
+  return work.configs.contains(kUploadFileKey) || !work.reads.empty() || !work.undeletes.empty();
+}
+
 // What the minion lends to one attempt.
 struct ExecutionContext {
   DeepStore& store;

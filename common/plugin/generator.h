@@ -24,11 +24,12 @@ struct SubtaskSpec {
   std::vector<std::string> undeletes;
 };
 
-// A queued or running subtask of the table, of any task type. A staged replacement claims its inputs as one.
+// A queued, running or parked subtask of the table, of any task type. A staged replacement claims its inputs as one.
 struct UnfinishedSubtask {
   std::string_view name;
   std::string_view task_type;
   const SubtaskSpec* spec = nullptr;
+  bool parked = false;  // It may never end, so nothing but its own inputs should wait for it.
 };
 
 // Everything that a generator may look at.
@@ -52,6 +53,7 @@ inline constexpr const char* kNearRetention = "NEAR_RETENTION";
 inline constexpr const char* kWithinBuffer = "WITHIN_BUFFER";
 inline constexpr const char* kAlreadyMerged = "ALREADY_MERGED";
 inline constexpr const char* kClaimed = "CLAIMED";
+inline constexpr const char* kParked = "PARKED";
 inline constexpr const char* kBelowThreshold = "BELOW_THRESHOLD";
 
 struct Plan {

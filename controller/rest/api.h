@@ -12,8 +12,11 @@
 #include "common/metrics/metrics.h"
 #include "common/model/table_state.h"
 #include "controller/rest/gate.h"
+#include "controller/rest/peers.h"
 
 namespace tamp::controller {
+
+struct Task;
 
 // A standby sets it, to the address of whoever sent the request.
 inline constexpr const char* kForwardedHeader = "tamp-forwarded";
@@ -29,6 +32,7 @@ struct Api {
   const Gate& gate;
   std::shared_ptr<DeepStore> deep_store;
   VariableLookup variables;
+  Peers peers;
 
   void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
   // `then` runs after a success, away from the loop, and the reply waits for it.
@@ -43,6 +47,8 @@ void AddSegmentRoutes(const Api& api);
 void AddIngestRoutes(const Api& api);
 void AddReplaceRoutes(const Api& api);
 void AddTaskRoutes(const Api& api);
+void AddControlRoutes(const Api& api);
+void AddInstanceRoutes(const Api& api);
 void AddScheduleRoutes(const Api& api);
 void AddClusterRoutes(const Api& api);
 void AddKeyRoutes(const Api& api);
@@ -76,5 +82,7 @@ Result<std::optional<TableType>> QueryTableType(const http::Request& request);
 Result<std::optional<Millis>> QueryPeriod(const http::Request& request, std::string_view name);
 // The tables that the route's {name} and the `type` parameter choose.
 Result<std::vector<const TableState*>> RequestedTables(Leader& leader, const http::Request& request);
+// The route's {task}.
+Result<const Task*> RequestedTask(Leader& leader, const http::Request& request);
 
 }  // namespace tamp::controller

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "controller/leader.h"
 #include "controller/rest/api.h"
 
@@ -15,6 +17,9 @@ constexpr Metric kBytes{"tamp_table_bytes", "Bytes in the table's segments."};
 constexpr Metric kRetained{"tamp_table_removed_bytes", "Bytes of removed segments whose files are still kept."};
 constexpr Metric kTableOnHold{"tamp_table_on_hold", "1 while nothing of the table expires or is deleted."};
 constexpr Metric kSubtasks{"tamp_subtasks", "Unfinished subtasks."};
+constexpr Metric kParked{"tamp_subtasks_parked", "Subtasks that failed for good, and wait for an operator."};
+constexpr Metric kTasksPaused{"tamp_table_tasks_paused", "1 while an operator has paused the table's tasks."};
+constexpr Metric kQuarantined{"tamp_table_quarantined", "1 while the table's tasks are held for crashing minions."};
 constexpr Metric kOldestWait{"tamp_subtask_max_wait_seconds", "The age of the oldest waiting subtask."};
 constexpr Metric kPublished{"tamp_table_published_version", "The latest version that Delta readers can see."};
 constexpr Metric kLagCommits{"tamp_publish_lag_commits", "Commits that Delta readers cannot see yet."};
@@ -52,40 +57,37 @@ void AddPublishGauges(const Leader& leader, const TableState& table, std::vector
 }
 
 void AddBacklogGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {
-  struct Backlog {
-    double waiting = 0;
-    double running = 0;
-    std::chrono::duration<double> longest_wait{0};
-  };
-  std::map<std::string, Backlog> by_type;
-  for (const std::string& type : leader.scheduler.TypesOf(table)) by_type.try_emplace(type);
-  for (const Subtask* subtask : leader.queue.Unfinished(table.root)) {
-    Backlog& backlog = by_type[subtask->task.type];
-    if (subtask->state == SubtaskState::kRunning) {
-      ++backlog.running;
-    } else {
-      ++backlog.waiting;
-      backlog.longest_wait =
-          std::max<std::chrono::duration<double>>(backlog.longest_wait, leader.term.Now() - subtask->task.created);
-    }
-  }
-  for (const auto& [type, backlog] : by_type) {
+  const TableWork& work = leader.queue.WorkOf(table.root);
+  std::set<std::string> types;
+  for (const std::string& type : leader.scheduler.TypesOf(table)) types.insert(type);
+  for (const auto& [type, backlog] : work.by_type) types.insert(type);
+  const TypeBacklog none;
+  const Instant now = leader.term.Now();
+  for (const std::string& type : types) {
+    const auto found = work.by_type.find(type);
+    const TypeBacklog& backlog = found == work.by_type.end() ? none : found->second;
+    const std::chrono::duration<double> longest_wait =
+        now - (backlog.waiting.empty() ? now : backlog.waiting.begin()->second->task.created);
     Labels labels{{"table", table.name()}, {"task_type", type}};
-    gauges.push_back({kOldestWait, labels, backlog.longest_wait.count()});
+    gauges.push_back({kOldestWait, labels, longest_wait.count()});
+    gauges.push_back({kParked, labels, static_cast<double>(backlog.parked)});
     labels["state"] = "waiting";
-    gauges.push_back({kSubtasks, labels, backlog.waiting});
+    gauges.push_back({kSubtasks, labels, static_cast<double>(backlog.waiting.size())});
     labels["state"] = "running";
-    gauges.push_back({kSubtasks, labels, backlog.running});
+    gauges.push_back({kSubtasks, labels, static_cast<double>(backlog.running)});
   }
+  const TableControls& controls = leader.controls.OfTable(table.root);
+  gauges.push_back({kTasksPaused, {{"table", table.name()}}, controls.paused ? 1.0 : 0.0});
+  gauges.push_back({kQuarantined, {{"table", table.name()}}, controls.quarantined ? 1.0 : 0.0});
 }
 
 }  // namespace
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader) {
   double slots = 0;
-  for (const auto& [session, minion] : leader.dispatcher.minions()) slots += minion.slots;
+  for (const auto& [session, minion] : leader.fleet.minions()) slots += minion.slots;
   std::vector<GaugeReading> gauges{{kEpoch, {}, static_cast<double>(leader.journal.epoch())},
-                                   {kMinions, {}, static_cast<double>(leader.dispatcher.minions().size())},
+                                   {kMinions, {}, static_cast<double>(leader.fleet.minions().size())},
                                    {kSlots, {}, slots}};
   for (const TableState* table : leader.tables.Named()) {
     AddTableGauges(*table, gauges);

@@ -1,6 +1,7 @@
 #include "common/base/json.h"
 #include "controller/leader.h"
 #include "controller/rest/api.h"
+#include "controller/secrets.h"
 
 namespace tamp::controller {
 namespace {
@@ -23,7 +24,7 @@ Result<Json> Schedule(Leader& leader, const Request& request) {
   if (chosen.task_type) TAMP_TRY(leader.scheduler.FindPlugin(*chosen.task_type));
   TAMP_ASSIGN(chosen.tables, ChosenTables(leader, request));
   const ScheduleResult result = leader.scheduler.Schedule(chosen);
-  StringMap reply{{"generationErrors", Join(result.errors, "; ")}, {"schedulingErrors", ""}};
+  StringMap reply{{"generationErrors", Join(result.errors, "; ")}, {"schedulingErrors", Join(result.refusals, "; ")}};
   bool submitted = false;
   for (const auto& [type, names] : result.tasks) {
     reply[type] = Join(names, ",");
@@ -56,7 +57,8 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
     for (const SubtaskSpec& spec : plan.subtasks) {
       int64_t rows = 0;
       for (const std::string& name : spec.segments) rows += table->segments.at(name).rows;
-      subtasks.push_back({{"taskType", type}, {"segments", spec.segments}, {"rows", rows}, {"configs", spec.configs}});
+      subtasks.push_back(
+          {{"taskType", type}, {"segments", spec.segments}, {"rows", rows}, {"configs", Masked(spec.configs)}});
     }
     for (const Skip& skip : plan.skipped) {
       skipped.push_back(
@@ -111,11 +113,11 @@ Result<Json> RunPeriodicJob(Leader& leader, const Request& request) {
   return Json{{"taskId", "api-" + leader.term.ids.ShortId()}, {"isSuccessful", succeeded}};
 }
 
-Json JobKey(const Scheduler::CronJob& job) { return {{"name", job.table}, {"group", job.task_type}}; }
+Json JobKey(const CronRuns::Job& job) { return {{"name", job.table}, {"group", job.task_type}}; }
 
 Result<Json> JobKeys(Leader& leader, const Request& /*request*/) {
   Json keys = Json::array();
-  for (const Scheduler::CronJob& job : leader.scheduler.CronJobs()) keys.push_back(JobKey(job));
+  for (const CronRuns::Job& job : leader.cron_runs.Jobs()) keys.push_back(JobKey(job));
   return keys;
 }
 
@@ -123,7 +125,7 @@ Result<Json> JobDetails(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const std::string table, RequiredQuery(request, "tableName"));
   TAMP_ASSIGN(const std::string type, RequiredQuery(request, "taskType"));
   const auto time = [](const std::optional<Instant>& instant) { return instant ? Json(EpochMs(*instant)) : Json(); };
-  for (const Scheduler::CronJob& job : leader.scheduler.CronJobs()) {
+  for (const CronRuns::Job& job : leader.cron_runs.Jobs()) {
     if (job.table != table || job.task_type != type) continue;
     const Json trigger{{"TriggerType", "CronTrigger"},
                        {"TimeZone", "UTC"},

@@ -35,7 +35,8 @@ bool MayTakeLong(const http::Request& request) {
          path.ends_with("/sweep") || path.ends_with("/undelete");
 }
 
-http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate) {
+http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate,
+                       const Peers& peers) {
   // Two controllers that each take the other for the leader must not pass a request back and forth.
   if (request.headers.contains(kForwardedHeader)) return http::ErrorResponse(NoLeader());
   http::Call call{.method = request.method == "HEAD" ? "GET" : request.method,
@@ -47,19 +48,27 @@ http::Response Forward(const http::Request& request, const std::string& leader_u
     if (const auto value = Lookup(request.headers, name)) call.headers[name] = *value;
   }
   if (request.method == "POST" || request.method == "PUT") call.body = request.body;
-  Result<http::Response> response = http::Send(call);
+  Result<http::Response> response = peers.SendFor(request, std::move(call));
   return response.ok() ? std::move(*response) : http::ErrorResponse(response.status().In("forwarding to the leader"));
 }
 
 }  // namespace
 
+http::Role RoleNeededFor(const http::Request& request) {
+  const std::string path = Join(request.path, "/");
+  // Pinot runs periodic tasks on a GET.
+  if ((request.method != "GET" && request.method != "HEAD") || path == "periodictask/run") return http::Role::kAdmin;
+  return path == "health" ? http::Role::kNone : http::Role::kRead;
+}
+
 RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics,
-                         VariableLookup variables)
-    : gate_(gate) {
-  const Api api{router_, gate_, std::move(deep_store), std::move(variables)};
-  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
-                         AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes,
-                         AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes, AddRestoreRoute})
+                         VariableLookup variables, Peers peers)
+    : gate_(gate), peers_(std::move(peers)) {
+  const Api api{router_, gate_, std::move(deep_store), std::move(variables), peers_};
+  for (const auto add :
+       {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes, AddControlRoutes,
+        AddInstanceRoutes, AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes,
+        AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes, AddRestoreRoute})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
@@ -90,7 +99,8 @@ http::Response RestService::Serve(http::Request request) const {
   }
   const Gate::Role role = AwaitLeader(gate_);
   if (role.leads) return router_.Dispatch(std::move(request));
-  return role.other_leader_url ? Forward(request, *role.other_leader_url, gate_) : http::ErrorResponse(NoLeader());
+  return role.other_leader_url ? Forward(request, *role.other_leader_url, gate_, peers_)
+                               : http::ErrorResponse(NoLeader());
 }
 
 }  // namespace tamp::controller

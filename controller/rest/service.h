@@ -4,16 +4,22 @@
 
 #include "common/deepstore/deep_store.h"
 #include "common/http/router.h"
+#include "common/http/tokens.h"
 #include "common/metrics/metrics.h"
 #include "common/model/table_config.h"
 #include "controller/rest/gate.h"
+#include "controller/rest/peers.h"
 
 namespace tamp::controller {
+
+// On a controller or a minion.
+http::Role RoleNeededFor(const http::Request& request);
 
 // The controller's REST API. A standby answers /health and /metrics, and passes everything else to the leader.
 class RestService {
  public:
-  RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics, VariableLookup variables);
+  RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics, VariableLookup variables,
+              Peers peers);
   RestService(const RestService&) = delete;
   RestService& operator=(const RestService&) = delete;
 
@@ -23,6 +29,7 @@ class RestService {
 
  private:
   Gate gate_;
+  Peers peers_;
   http::Router router_;
 };
 

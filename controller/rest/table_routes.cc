@@ -5,6 +5,7 @@
 #include "common/delta/schema.h"
 #include "controller/leader.h"
 #include "controller/rest/api.h"
+#include "controller/secrets.h"
 
 namespace tamp::controller {
 namespace {
@@ -13,6 +14,7 @@ using http::Request;
 
 Result<Json> WithUnrecognized(Json reply, const std::string& unrecognized) {
   TAMP_ASSIGN(reply["unrecognizedProperties"], ParseJson(unrecognized));
+  reply["unrecognizedProperties"] = Masked(std::move(reply["unrecognizedProperties"]));
   return reply;
 }
 
@@ -75,12 +77,23 @@ Result<Json> DeleteSchema(Leader& leader, const Request& request) {
   return StatusReply(fmt::format("Schema {} deleted", name));
 }
 
-Result<DefinitionPtr> ReadDefinition(Leader& leader, const Request& request, const Json& body,
+// That of the table which `config` is for; null if there is none yet.
+Result<Json> StoredConfig(Leader& leader, const Json& config) {
+  const auto text = [&](const char* key) { return ScalarText(config.value(key, Json())).value_or(""); };
+  const Result<TableType> type = ParseTableType(text("tableType"));
+  const TableState* table =
+      type.ok() ? leader.tables.Find(NameWithType(SplitTableName(text("tableName")).raw, *type)) : nullptr;
+  return table == nullptr ? Json() : ParseJson(table->config().document);
+}
+
+Result<DefinitionPtr> ReadDefinition(Leader& leader, const Request& request, Json body,
                                      const VariableLookup& variables) {
   bool check_tasks = true;
   for (const std::string& skipped : SplitCommaList(request.Query("validationTypesToSkip").value_or(""))) {
     check_tasks &= !EqualsIgnoreCase(skipped, "TASK") && !EqualsIgnoreCase(skipped, "ALL");
   }
+  TAMP_ASSIGN(const Json stored, StoredConfig(leader, body));
+  TAMP_TRY(Unmask(body, stored));
   TAMP_ASSIGN(TableConfig config, ParseTableConfig(body, variables));
   return leader.admin.Define(std::move(config), check_tasks);
 }
@@ -104,7 +117,7 @@ Result<Json> PutTable(Leader& leader, const Request& request, const DefinitionPt
 Result<Json> ValidateTable(Leader& /*leader*/, const Request& /*request*/, const DefinitionPtr& definition) {
   Json reply;
   TAMP_ASSIGN(reply[TableTypeName(definition->config.type)], ParseJson(definition->config.document));
-  return reply;
+  return Masked(std::move(reply));
 }
 
 Result<Json> ListTables(Leader& leader, const Request& request) {
@@ -125,7 +138,7 @@ Result<Json> GetTable(Leader& leader, const Request& request) {
   for (const TableState* table : tables) {
     TAMP_ASSIGN(reply[TableTypeName(table->config().type)], ParseJson(table->config().document));
   }
-  return reply;
+  return Masked(std::move(reply));
 }
 
 Result<Json> DeleteTable(Leader& leader, const Request& request) {

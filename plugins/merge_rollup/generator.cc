@@ -18,6 +18,7 @@ struct Candidate {
   int merged_at = kUnmerged;         // An index into the levels.
   std::optional<int32_t> partition;  // Under the table's scheme today.
   std::string_view claimed_by;       // An unfinished subtask.
+  bool parked = false;
   bool planned = false;
   std::optional<Skip> skip;  // Why its next level passed over it.
 
@@ -43,9 +44,9 @@ int LevelIndex(const std::vector<Level>& levels, const std::optional<std::string
 }
 
 std::vector<Candidate> SortedCandidates(const PlanInput& input, const std::vector<Level>& levels, Plan& plan) {
-  std::unordered_map<std::string_view, std::string_view> claims;
+  std::unordered_map<std::string_view, const UnfinishedSubtask*> claims;
   for (const UnfinishedSubtask& subtask : input.unfinished) {
-    for (const std::string& name : subtask.spec->segments) claims[name] = subtask.name;
+    for (const std::string& name : subtask.spec->segments) claims[name] = &subtask;
   }
   std::vector<const Segment*> segments = SegmentsWithinRetention(input, plan);
   std::ranges::sort(segments, {}, [](const Segment* segment) {
@@ -60,7 +61,10 @@ std::vector<Candidate> SortedCandidates(const PlanInput& input, const std::vecto
     candidate.segment = segment;
     candidate.merged_at = LevelIndex(levels, segment->merge_level);
     if (segment->partition_scheme == scheme) candidate.partition = segment->partition;
-    if (const auto claim = claims.find(segment->name); claim != claims.end()) candidate.claimed_by = claim->second;
+    if (const auto claim = claims.find(segment->name); claim != claims.end()) {
+      candidate.claimed_by = claim->second->name;
+      candidate.parked = claim->second->parked;
+    }
   }
   return candidates;
 }
@@ -113,7 +117,7 @@ class LevelPlanner {
   std::vector<Bucket> Buckets(std::vector<Candidate>& candidates) const {
     std::vector<Bucket> buckets;
     for (Candidate& candidate : candidates) {
-      if (candidate.merged_at > index_) continue;
+      if (candidate.merged_at > index_ || candidate.parked) continue;
       std::optional<Instant> start;
       if (const auto& time = candidate.segment->time) start = BucketOf(time->start);
       if (buckets.empty() || buckets.back().start != start) buckets.push_back({start, {}});
@@ -124,7 +128,7 @@ class LevelPlanner {
 
   std::optional<Reason> BusyReason() const {
     for (const UnfinishedSubtask& subtask : input_.unfinished) {
-      if (subtask.task_type == kTaskType &&
+      if (subtask.task_type == kTaskType && !subtask.parked &&
           EqualsIgnoreCase(Lookup(subtask.spec->configs, "mergeLevel").value_or(""), name())) {
         return Reason{kLevelBusy, fmt::format("level {} waits for {}", name(), subtask.name)};
       }

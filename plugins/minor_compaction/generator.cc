@@ -45,7 +45,7 @@ class Planner {
         plan_{.warnings = config.doubts} {
     if (retention_) limits_.span = retention_->retention / kSpansPerRetention;
     for (const UnfinishedSubtask& subtask : input.unfinished) {
-      for (const std::string& name : subtask.spec->segments) claims_[name] = subtask.name;
+      for (const std::string& name : subtask.spec->segments) claims_[name] = &subtask;
     }
   }
 
@@ -136,7 +136,8 @@ class Planner {
     if (member.skip) standing = IsReadyForMerge(segment, piece) ? Standing::kLeaving : Standing::kFixed;
     const auto claim = claims_.find(segment.name);
     if (claim == claims_.end()) return standing;
-    member.skip = Skip{segment.name, kClaimed, fmt::format("by {}", claim->second)};
+    member.skip = Skip{segment.name, kClaimed, fmt::format("by {}", claim->second->name)};
+    if (claim->second->parked) return Standing::kFixed;
     return standing == Standing::kFree ? Standing::kBusy : standing;
   }
 
@@ -187,8 +188,8 @@ class Planner {
   const std::optional<RetentionPolicy> retention_;
   const std::optional<MergeLevel> level_;
   Limits limits_;
-  std::unordered_map<std::string_view, std::string_view> claims_;  // From a segment to its subtask.
-  StringMap expiring_;                                             // From a segment to the filter's detail.
+  std::unordered_map<std::string_view, const UnfinishedSubtask*> claims_;  // By segment.
+  StringMap expiring_;                                                     // From a segment to the filter's detail.
   Plan plan_;
 };
 

@@ -8,7 +8,7 @@ Screen::Screen(const PlanInput& input, std::string_view task_type, const TaskCon
     : input_(input), config_(config) {
   for (const UnfinishedSubtask& subtask : input.unfinished) {
     for (const std::string& name : subtask.spec->segments) claims_[name] = subtask.name;
-    if (subtask.task_type == task_type) busy_with_ = subtask.name;
+    if (subtask.task_type == task_type && !subtask.parked) busy_with_ = subtask.name;
   }
 }
 

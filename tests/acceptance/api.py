@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlencode, urlsplit
 
 MERGE = "MergeRollupTask"
@@ -45,16 +46,19 @@ class Reply:
 class Api:
     """`request` returns any reply. `get`, `post`, `put` and `delete` insist on 200 and return its JSON."""
 
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, token=None, tls=None):
+        self.url, self.tls = url, tls
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def request(self, method, path, body=None, headers=None, **query):
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
             headers = {"Content-Type": "application/json"} | (headers or {})
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=90)
+        headers = self.headers | (headers or {})
+        connect = partial(http.client.HTTPSConnection, context=self.tls) if self.tls else http.client.HTTPConnection
+        connection = connect(urlsplit(self.url).netloc, timeout=90)
         try:
-            connection.request(method, f"{path}?{urlencode(query, doseq=True)}" if query else path, body, headers or {})
+            connection.request(method, f"{path}?{urlencode(query, doseq=True)}" if query else path, body, headers)
             response = connection.getresponse()
             return Reply(response.status, response.read().decode())
         finally:

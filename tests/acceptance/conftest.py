@@ -4,15 +4,22 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("api", "delta_tables", "kafka", "readers", "s3", "servers", "tables", "versions")
+pytest.register_assert_rewrite(
+    "api", "delta_tables", "drills", "kafka", "readers", "s3", "servers", "tables", "versions"
+)
 
 from delta_tables import DeltaTable  # noqa: E402
 from kafka import Kafka  # noqa: E402
 from s3 import Minio  # noqa: E402
-from servers import PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
+from servers import DRILL, PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402
 
 table_numbers = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--chaos-seconds", type=int, default=60, help="how long test_chaos.py harms its cluster")
+    parser.addoption("--chaos-seed", type=int, default=0, help="chooses its victims and its rows")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -96,6 +103,14 @@ def own_cluster(zookeeper, tmp_path_factory):
     own = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"), session_timeout="4s")
     yield own
     assert not any(own.stop()), f"a server did not stop cleanly: see {own.folder}"
+
+
+@pytest.fixture
+def drill_cluster(own_cluster):
+    """As `own_cluster`, with DrillTask, and with a controller."""
+    own_cluster.options["program"] = DRILL
+    own_cluster.start_controller()
+    return own_cluster
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from api import Api, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 TAMP = Path(os.environ.get("TAMP_BINARY", ROOT / "build" / "tamp")).resolve()
+# With one more task type, whose subtasks hang and crash to order: see tests/drill.
+DRILL = TAMP.parent / "tests" / "tamp_drill"
 PUBLIC_DATA = Path(os.environ.get("TAMP_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 # Any TAMP_* variable of the developer's would set a flag, and the AWS settings would lead to a real account.
@@ -122,16 +124,25 @@ class Process:
 
 
 class ZooKeeper(Process):
-    def __init__(self, folder, port=None):
+    """A member of an ensemble is given its `peers`, as scripts/service takes them, and is not waited for."""
+
+    def __init__(self, folder, port=None, peers=""):
         self.port = port or free_port()
-        super().__init__([ROOT / "scripts" / "service", "zookeeper", self.port, folder], folder / "zookeeper.log")
-        self.wait_until(self.is_serving, "ZooKeeper serves", timeout=300)
+        self.address = f"127.0.0.1:{self.port}"
+        command = [ROOT / "scripts" / "service", "zookeeper", self.port, folder]
+        super().__init__(command, folder / "zookeeper.log", {"ZOOKEEPER_PEERS": peers})
+        if not peers:
+            self.wait_until(self.is_serving, "ZooKeeper serves", timeout=300)
+
+    def ask(self, word):
+        """The answer to one of its four-letter commands."""
+        with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
+            connection.sendall(word.encode())
+            return connection.makefile("rb").read().decode()
 
     def is_serving(self):
         try:
-            with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
-                connection.sendall(b"srvr")
-                return b"Mode:" in connection.makefile("rb").read()
+            return "Mode:" in self.ask("srvr")
         except OSError:
             return False
 
@@ -139,11 +150,11 @@ class ZooKeeper(Process):
 class Server(Process):
     """A standalone, controller or minion on a free port. It is healthy by the time that it is constructed."""
 
-    def __init__(self, log_path, *args, env=None):
-        super().__init__([TAMP, *args, "--port", 0], log_path, env)
+    def __init__(self, log_path, *args, env=None, program=TAMP, connect=Api):
+        super().__init__([program, *args, "--port", 0], log_path, env)
         bound = self.wait_until(lambda: re.search(r"^Listening on (\S+:(\d+))\n", self.log(), re.M), "it is bound")
         self.url, self.port = bound[1], int(bound[2])
-        self.api = Api(self.url)
+        self.api = connect(self.url)
         self.wait_until(self.api.is_healthy, "it is healthy")
 
 
@@ -161,7 +172,8 @@ class Cluster:
         self.folder = folder
         self.deep_store = deep_store or folder / "deep-store"
         self.env = env or {}
-        self.flags = ["--zk", f"127.0.0.1:{zookeeper.port}/{folder.name}", "--zk-session-timeout", session_timeout]
+        self.options = {}  # For each Server.
+        self.flags = ["--zk", f"{zookeeper.address}/{folder.name}", "--zk-session-timeout", session_timeout]
         self.controllers = []
         self.minions = []
 
@@ -180,13 +192,20 @@ class Cluster:
     def start_controller(self):
         log_path = self.folder / f"controller-{len(self.controllers)}.log"
         flags = [*self.flags, "--deep-store", self.deep_store]
-        self.controllers.append(Server(log_path, "controller", *flags, env=self.env))
+        self.controllers.append(Server(log_path, "controller", *flags, env=self.env, **self.options))
         return self.controllers[-1]
 
     def start_minion(self, *flags):
         work_dir = self.folder / f"minion-{len(self.minions)}"
         minion = Server(
-            work_dir.with_suffix(".log"), "minion", *self.flags, "--work-dir", work_dir, *flags, env=self.env
+            work_dir.with_suffix(".log"),
+            "minion",
+            *self.flags,
+            "--work-dir",
+            work_dir,
+            *flags,
+            env=self.env,
+            **self.options,
         )
         self.minions.append(minion)
         minion.wait_until(lambda: self.instance_id(minion), "the controller knows the minion")

@@ -50,7 +50,9 @@ def test_a_damaged_segment_fails_the_task_by_name_and_changes_nothing(api, new_t
     assert table.segments() == before
 
     file.write_bytes(intact)
-    table.merge()
+    assert set(table.skipped().values()) == {"PARKED"}
+    assert api.post("/tasks/retry", tableName=table.name)["released"] == [subtask["taskId"]]
+    assert api.wait_for_task(task) == "COMPLETED"
     table.assert_holds(DAILY_SUMS)
 
 
@@ -176,7 +178,7 @@ def test_a_second_standalone_cannot_take_a_folder_or_port_that_is_in_use(tmp_pat
 def test_an_upload_that_is_cut_off_loads_nothing(cluster, new_table):
     table = new_table()
     rows = "page,clicks,ts\n" + f"home,1,{days_ago(3)}\n" * 50_000
-    head = f"POST /ingestFromFile?tableNameWithType={table.name} HTTP/1.1\r\nHost: tamp\r\n"
+    head = f"POST /ingestFromFile?tableNameWithType={table.name} HTTP/1.1\r\nHost: localhost\r\n"
     with socket.create_connection(("127.0.0.1", cluster.controller.port), timeout=60) as connection:
         connection.sendall(f"{head}Content-Length: {2 * len(rows)}\r\n\r\n{rows}".encode())
         connection.shutdown(socket.SHUT_WR)

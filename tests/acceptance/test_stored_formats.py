@@ -1,7 +1,7 @@
 """Data folders that earlier releases wrote open whole.
 
 Each archive under stored/ is the data folder of a `tamp standalone`, and is never changed once it is released.
-To add the next format version's, run this file with its path: `python test_stored_formats.py stored/v4.tar.gz`.
+To add the next format version's, run this file with its path: `python test_stored_formats.py stored/v5.tar.gz`.
 """
 
 import shutil
@@ -74,6 +74,21 @@ def write_stream_table(server, folder):
         kafka.kill()
 
 
+def write_parked_table(server):
+    """A parked subtask whose input is whole again, a schedule, a paused table and a stopped task type."""
+    table = Table(
+        server, make_schema("parked"), make_config("parked", daily_rollup() | {"schedule": "0 0 0 1 1 ? 2099"})
+    )
+    table.load([event(MARCH_1), event(MARCH_1 + 1)])
+    [file] = table.files()
+    intact = file.read_bytes()
+    file.write_bytes(intact[:-9])
+    assert server.api.wait_for_task(table.schedule()) == "FAILED"
+    file.write_bytes(intact)
+    server.api.post("/tables/parked/pauseTasks")
+    server.api.put("/tasks/UpsertCompactionTask/stop")
+
+
 def write_archive(archive, folder):
     """A checkpoint and a log, a record kept by reference, merged and removed segments, and a waiting subtask."""
     server = start_standalone(folder)
@@ -95,6 +110,7 @@ def write_archive(archive, folder):
     write_held_table(server)
     server.api.post("/cluster/configs", {"large": "x" * 200_000})
     server.api.post("/tasks/schedule", tableName=table.name, minionInstanceTag="later")
+    write_parked_table(server)
     assert server.stop() == 0
 
     def anonymous(entry):
@@ -124,7 +140,7 @@ def server(data, tmp_path):
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_a_stored_folder_opens_and_its_waiting_work_finishes(server):
     api = server.api
-    assert {api.wait_for_task(task) for task in api.get(f"/tasks/{MERGE}/tasks")} == {"COMPLETED"}
+    assert {api.wait_for_task(task) for task in api.get(f"/tasks/{MERGE}/events_OFFLINE/state")} == {"COMPLETED"}
     assert api.upload("events_OFFLINE", "b.csv", KEYED_FILE, key="key").json()["rows"] == 1
     segments = api.get("/tables/events_OFFLINE/snapshot")["segments"]
     rows = [row for segment in segments for row in pq.read_table(segment["uri"]).to_pylist()]
@@ -180,6 +196,19 @@ def test_stored_logs_holds_and_deleted_rows_hold(data, lost, request):
     assert cli.json("table", "undelete", "visits", "--since", "2000-01-01")["rows"] == 2
     wait_until(lambda: api.metrics()['tamp_publish_lag_commits{table="visits_OFFLINE"}'] == 0, "it is published")
     assert_read({"page0": 2, "page1": 1, "page2": 0, "page3": 0})
+
+
+@pytest.mark.parametrize("archive", ARCHIVES[3:], ids=lambda archive: archive.name)
+def test_stored_controls_and_parked_work_hold(server):
+    api = server.api
+    assert api.get("/tasks/UpsertCompactionTask/state") == "STOPPED"
+    status = api.get("/tables/parked/taskStatus")["parked_OFFLINE"]
+    assert (status["paused"], status["parkedSubtasks"]) == (True, 1)
+    [task] = api.get(f"/tasks/{MERGE}/parked_OFFLINE/state")
+    api.post("/tasks/retry")
+    api.post("/tables/parked/resumeTasks")
+    api.put(f"/instances/{api.get('/instances')['instances'][0]}/updateTags", tags="minion_untagged")
+    assert api.wait_for_task(task) == "COMPLETED"
 
 
 if __name__ == "__main__":

@@ -4,4 +4,4 @@ target_link_libraries(kafka_test PRIVATE tamp_stream ${TAMP_RDKAFKA} tamp_test_s
 target_compile_options(kafka_test PRIVATE -O0)
 set_target_properties(kafka_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME KafkaClient COMMAND kafka_test)
-set_tests_properties(KafkaClient PROPERTIES TIMEOUT 600)
+set_tests_properties(KafkaClient PROPERTIES LABELS servers TIMEOUT 600)

@@ -1,1 +1,1 @@
-tamp_test(cluster tamp_cli tamp_controller tamp_minion tamp_columnar)
+tamp_test(cluster tamp_test_cluster)

@@ -1,7 +1,5 @@
-#include <random>
-
 #include "common/catalog/layout.h"
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 namespace tamp::test {
 namespace {
@@ -63,6 +61,7 @@ TEST_F(FailureTest, MinionThatWakesAfterItsInputsWereMergedCannotCommit) {
   EXPECT_EQ(Finish(stale), TaskState::kFailed);
   EXPECT_EQ(SubtaskOf(stale).state, SubtaskState::kTimedOut);
 
+  leader().task_admin.Cancel(leader().queue.tasks().at(stale));
   StartMinion();
   Settle();
   Load({{March(1, 20), "home", 10}});
@@ -103,6 +102,7 @@ TEST_F(FailureTest, RetryAfterUploadWithAnotherFileSizeCountsRowsOnce) {
   EXPECT_TRUE(StoredTable().plugin_state.empty());
 
   Configure({{"day.maxNumRecordsPerSegment", "1"}});
+  leader().task_admin.Cancel(leader().queue.tasks().at(task));
   StartMinion();
   MergeAll();
   EXPECT_EQ(StoredRows(), (Rows{{March(1), "a", 20}, {March(1), "b", 25}, {March(1), "home", 5}}));
@@ -188,6 +188,7 @@ TEST_F(FailureTest, ProposalThatLosesRowsFailsAndChangesNothing) {
     EXPECT_EQ(SubtaskOf(task).attempts, 3);
     EXPECT_THAT(SubtaskOf(task).info, HasSubstr("rows"));
     EXPECT_EQ(StoredRows(), raw);
+    leader().task_admin.Cancel(leader().queue.tasks().at(task));
   }
 }
 
@@ -220,7 +221,7 @@ TEST_F(FailureTest, MinionThatStartsBeforeAnyLeaderWaitsForOne) {
   EXPECT_FALSE(early.minion->registered());
   StartController();
   Settle();
-  EXPECT_EQ(leader().dispatcher.minions().size(), 2);
+  EXPECT_EQ(leader().fleet.minions().size(), 2);
 }
 
 TEST_F(FailureTest, LeaderThatWakesDeposedAnswersNoRead) {
@@ -244,7 +245,7 @@ TEST_F(FailureTest, ExpiredSessionsAreReplaced) {
     Settle();
   }
   EXPECT_EQ(leader().journal.epoch(), 4);
-  EXPECT_EQ(leader().dispatcher.minions().size(), 1);
+  EXPECT_EQ(leader().fleet.minions().size(), 1);
   MergeAll();
   EXPECT_EQ(StoredRows(), rolled_up);
 }
@@ -257,57 +258,6 @@ TEST_F(FailureTest, ControllerStopsAtARecordFromALaterRelease) {
   Settle();
   EXPECT_THAT(old_release.fatal, FailsWith(Code::kNewerFormat, head));
   EXPECT_EQ(old_release.controller->leader(), nullptr);
-}
-
-TEST_F(FailureTest, EveryAcknowledgedRowIsStoredOnceUnderRandomFaults) {
-  Must(leader().admin.SetClusterConfig(
-      {{"MergeRollupTask.maxAttemptsPerTask", "50"}, {"FileIngestTask.maxAttemptsPerTask", "50"}}));
-  Configure({}, R"({"segmentsConfig": {"replacedSegmentsRetentionPeriod": "0s"}})");
-  StartController();
-  StartMinion();
-  Settle();
-  std::mt19937 random;
-  const auto unlucky = [&](const std::vector<Op>&) {
-    return random() % 4 == 0 ? static_cast<Fault>(1 + random() % 2) : Fault::kNone;
-  };
-  int64_t acknowledged = 5;
-  for (unsigned seed = 0; seed < 60; ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
-    random.seed(seed);
-    const Rows rows{{March(1 + static_cast<int>(random() % 3)), "home", seed}};
-    for (bool answered = false; !answered;) {
-      for (auto& process : controllers) process.fault = unlucky;
-      for (auto& process : minions) process.fault = unlucky;
-      const auto reply = StartLoad(rows, std::to_string(seed));
-      Schedule();
-      leader().retention.Run({table().root});
-      simulation.RunUntil([&] { return random() % 25 == 0; });
-      switch (random() % 5) {
-        case 0:
-          Kill(controllers.front());
-          StartController();
-          break;
-        case 1:
-          Kill(minions.front());
-          StartMinion();
-          break;
-        case 2:
-          controllers.front().ExpireSession();
-          break;
-        case 3:
-          minions.front().ExpireSession();
-          break;
-        default:
-          break;
-      }
-      Settle();
-      answered = reply->has_value() && reply->value().ok();
-    }
-    acknowledged += seed;
-    int64_t total = 0;
-    for (const Row& row : StoredRows()) total += std::get<int64_t>(row);
-    ASSERT_EQ(total, acknowledged);
-  }
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "controller/follower.h"
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 
 namespace tamp::test {
 namespace {
@@ -100,7 +100,7 @@ TEST_F(OrdersTest, TableWithNoIndexIsRecountedByItself) {
   FreezeAfterNextAttempt(slow);
   simulation.RunUntil([&] { return slow.frozen; });
   StartMinion();
-  Put({{2, 1}});
+  Avoiding(slow, [&] { Put({{2, 1}}); });
   slow.frozen = false;
   simulation.RunUntil([&] { return count() != kUntracked; });
   EXPECT_EQ(count(), 4);
@@ -119,7 +119,7 @@ TEST_F(OrdersTest, AuditAddsItsDriftToTheSignalsThatCameMeanwhile) {
   const std::string task = Start(kKeyCount);
   simulation.RunUntil([&] { return auditor.frozen; });
   StartMinion();
-  Put({{6, 1}, {1, 1}});
+  Avoiding(auditor, [&] { Put({{6, 1}, {1, 1}}); });
   EXPECT_EQ(count(), 9);
   auditor.frozen = false;
   EXPECT_EQ(Finish(task), TaskState::kCompleted);

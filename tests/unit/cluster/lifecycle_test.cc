@@ -1,5 +1,5 @@
 #include "common/catalog/layout.h"
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 namespace tamp::test {
 namespace {
@@ -157,7 +157,7 @@ TEST_F(LifecycleTest, WorkGoesOnlyToAMinionWithItsTag) {
   Configure({{"minionInstanceTag", "big"}});
   const std::string task = Schedule();
   Settle();
-  EXPECT_EQ(StateOf(leader().queue.tasks().at(task)), TaskState::kNotStarted);
+  EXPECT_EQ(leader().queue.tasks().at(task).tally.state(), TaskState::kNotStarted);
 }
 
 TEST_F(LifecycleTest, UploadWithNoMinionIsRefusedInTheEnd) {

@@ -5,7 +5,7 @@
 #include "common/catalog/layout.h"
 #include "common/delta/layout.h"
 #include "controller/restore.h"
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 namespace tamp::test {
 namespace {

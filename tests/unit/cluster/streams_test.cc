@@ -3,7 +3,7 @@
 
 #include "common/base/json.h"
 #include "common/catalog/layout.h"
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 
 namespace tamp::test {
 namespace {

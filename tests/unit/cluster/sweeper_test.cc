@@ -2,7 +2,7 @@
 
 #include "common/catalog/layout.h"
 #include "common/delta/layout.h"
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 
 namespace tamp::test {
 namespace {

@@ -1,5 +1,5 @@
 #include "common/catalog/layout.h"
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 #include "tests/unit/cluster/undeleting.h"
 
 namespace tamp::test {

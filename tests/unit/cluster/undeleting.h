@@ -1,7 +1,7 @@
 #pragma once
 
 #include "controller/undelete.h"
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 namespace tamp::test {
 

@@ -5,7 +5,7 @@
 
 #include "common/base/json.h"
 #include "controller/follower.h"
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 
 // The steps of random histories of a whole cluster, and the std::map that they are held against.
 // TAMP_MODEL_SEEDS=N runs the first N seeds.
@@ -192,7 +192,7 @@ class UpsertModelTest : public OrdersTest, public testing::WithParamInterface<in
     MinionProcess& compactor = FreezeNextWorker();
     simulation.RunUntil([&] { return leader().queue.Unfinished(orders().root).size() == 1; });
     NoteDroppedDeletes();
-    PutRows();
+    Avoiding(compactor, [&] { PutRows(); });
     compactor.frozen = false;
     EXPECT_EQ(Finish(task), controller::TaskState::kCompleted);
     for (const Subtask* subtask : leader().queue.tasks().at(task).subtasks) EXPECT_EQ(subtask->attempts, 1);
@@ -256,7 +256,7 @@ class UpsertModelTest : public OrdersTest, public testing::WithParamInterface<in
     const std::string task = Start(kKeyCount);
     if (task.empty()) return;
     MinionProcess& auditor = FreezeNextWorker();
-    PutRows();
+    Avoiding(auditor, [&] { PutRows(); });
     auditor.frozen = false;
     EXPECT_EQ(Finish(task), controller::TaskState::kCompleted);
     EXPECT_EQ(SubtaskOf(task).state, SubtaskState::kCompleted);

@@ -148,7 +148,8 @@ TEST_F(ServerTest, AHandlerThatDoesNotReadHoldsTheSenderBack) {
 
 TEST_F(ServerTest, DropsClientsThatFallSilent) {
   Serve({.idle_timeout = Millis(200)});
-  EXPECT_EQ(Peer(*server_).Say("GET /hel").Hear(), "");
+  EXPECT_EQ(Peer(*server_).Hear(), "");
+  EXPECT_THAT(Peer(*server_).Say("GET /hel").Hear(), StartsWith("HTTP/1.1 408"));
   EXPECT_THAT(Peer(*server_).Say("POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc").Hear(), HasSubstr("silent"));
 }
 
@@ -159,7 +160,7 @@ TEST_F(ServerTest, AnIdleConnectionMakesRoomButABusyOneDoesNot) {
   EXPECT_EQ(idle.Hear(), "");
   busy.Say("POST /hold HTTP/1.0\r\n\r\n");
   ASSERT_TRUE(entered_.Wait());
-  EXPECT_THAT(Peer(*server_).Say(kHello).Hear(), StartsWith("HTTP/1.1 503"));
+  EXPECT_THAT(Peer(*server_).Say(kHello).Hear(), StartsWith("HTTP/1.1 429"));
   released_.Fire();
   EXPECT_THAT(busy.Hear(), StartsWith("HTTP/1.1 200"));
 }

@@ -1,4 +1,4 @@
-#include "tests/unit/cluster/simulated_kafka.h"
+#include "tests/cluster/simulated_kafka.h"
 
 #include <algorithm>
 

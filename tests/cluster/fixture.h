@@ -7,12 +7,12 @@
 #include "controller/controller.h"
 #include "controller/leader.h"
 #include "minion/runner.h"
+#include "tests/cluster/simulated_kafka.h"
+#include "tests/cluster/simulation.h"
 #include "tests/support/files.h"
 #include "tests/support/results.h"
 #include "tests/support/tables.h"
 #include "tests/support/watched_store.h"
-#include "tests/unit/cluster/simulated_kafka.h"
-#include "tests/unit/cluster/simulation.h"
 
 namespace tamp::test {
 
@@ -32,9 +32,12 @@ struct MinionProcess : SimulatedProcess {
   using SimulatedProcess::SimulatedProcess;
   std::string name;
   std::unique_ptr<minion::Minion> minion;
+  // Runs when an attempt begins.
+  std::function<void(const WorkOrder&)> before_work = [](const WorkOrder&) {};
   // Runs when an attempt's files are written, before its report is sent.
   std::function<void(Result<Proposal>&)> after_work = [](Result<Proposal>&) {};
   int attempts = 0;
+  int64_t memory_in_use = 0;
 };
 
 // The real controller, minion and plugins, on one thread. It starts with a leader, a minion, and the table `clicks`,
@@ -45,7 +48,7 @@ class ClusterTest : public testing::Test {
 
   ControllerProcess& StartController();
   // One that takes the name of a minion that was killed finds its work folder.
-  MinionProcess& StartMinion(const std::string& name = "", const std::string& tag = kUntaggedMinion);
+  MinionProcess& StartMinion(const std::string& name = "", const std::string& tag = kUntaggedMinion, int slots = 1);
   std::filesystem::path WorkDir(const std::string& minion) const { return folder.path() / minion; }
   void Kill(const SimulatedProcess& process);
 
@@ -66,6 +69,8 @@ class ClusterTest : public testing::Test {
   // Schedules a merge, and freezes this minion between its upload and its report.
   std::string FreezeDuringMerge(MinionProcess& minion);
   static void FreezeAfterNextAttempt(MinionProcess& minion);
+  // Keeps loads out of the spare slot of a minion that is frozen, while `act` runs.
+  void Avoiding(const MinionProcess& minion, const std::function<void()>& act);
   void Settle() { simulation.RunFor(std::chrono::seconds(5)); }
 
   // The table as a new leader would find it in the stores.
@@ -85,6 +90,8 @@ class ClusterTest : public testing::Test {
   std::list<ControllerProcess> controllers;
   std::list<MinionProcess> minions;
 };
+
+Rows ReadClicks(DeepStore& store, const TableState& table, const Segment& segment);
 
 // A value as text; "null" for a null.
 std::string Cell(const arrow::RecordBatch& batch, const std::string& column, int64_t row);

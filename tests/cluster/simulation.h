@@ -11,6 +11,7 @@
 namespace tamp::test {
 
 class SimulatedProcess;
+using Ops = std::vector<Op>;
 
 class Simulation {
  public:
@@ -22,12 +23,19 @@ class Simulation {
   // Runs events until `done`, and throws if that takes more than ten simulated minutes.
   void RunUntil(const std::function<bool()>& done);
   void RunFor(Millis duration);
+  // Runs the next event, unless it falls after the deadline.
+  bool Step(Instant deadline);
   // As if every process had been asleep.
   void Jump(Millis duration) { now_ += duration; }
 
+  // How long the next piece of blocking work takes.
+  std::function<Millis(const SimulatedProcess&)> latency = [](const SimulatedProcess&) { return Millis(0); };
+  // Hears of each transaction that reaches the metastore.
+  std::function<void(const SimulatedProcess& sender, const Ops&, bool landed)> on_transaction =
+      [](const SimulatedProcess&, const Ops&, bool) {};
+
  private:
   friend class SimulatedProcess;
-  bool Step(Instant deadline);
 
   Instant now_;
   std::shared_ptr<EmbeddedMetastore> metastore_ = std::make_shared<EmbeddedMetastore>();
@@ -49,13 +57,14 @@ class SimulatedProcess : public EventLoop {
 
   Instant Now() const override { return simulation_.now(); }
   void Post(Millis delay, Callback callback) override;
-  void Offload(Callback work) override { Post(Millis(0), std::move(work)); }
+  void Offload(Callback work) override { Post(simulation_.latency(*this), std::move(work)); }
 
   Connector connector();
   void ExpireSession();
   Status DeliverDelayed();
 
   bool frozen = false;
+  bool cut_off = false;  // From the metastore.
   std::function<Fault(const std::vector<Op>&)> fault = [](const std::vector<Op>&) { return Fault::kNone; };
 
  private:

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 namespace tamp::test {
 
@@ -30,6 +30,9 @@ inline constexpr const char* kCompactMerge = "UpsertCompactMergeTask";
 inline constexpr const char* kKeyCount = "KeyCountTask";
 inline constexpr int kOrderPartitions = 3;
 
+// Every row that the file holds, whatever its standing.
+Orders ReadOrders(DeepStore& store, const TableState& table, const Segment& segment);
+
 class OrdersTest : public ClusterTest {
  protected:
   // A FULL upsert table with both compaction tasks, under a JSON merge patch.
@@ -44,8 +47,7 @@ class OrdersTest : public ClusterTest {
   std::string Start(const std::string& task_type, const std::optional<std::string>& minion_tag = {});
   void RunTask(const std::string& task_type);
 
-  // Every row that the file holds, whatever its standing.
-  Orders RowsIn(const TableState& table, const Segment& segment);
+  Orders RowsIn(const TableState& table, const Segment& segment) { return ReadOrders(*deep_store, table, segment); }
   // What a reader of the stores sees, sorted.
   Orders Visible();
 };

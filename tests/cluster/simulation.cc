@@ -1,4 +1,4 @@
-#include "tests/unit/cluster/simulation.h"
+#include "tests/cluster/simulation.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -33,24 +33,36 @@ class SimulatedProcess::Link final : public Metastore {
       : process_(process), session_(std::move(session)) {}
 
   Result<std::optional<Node>> Get(const std::string& path, const Watch& watch) override {
+    TAMP_TRY(Reach());
     return session_->Get(path, watch);
   }
   Result<std::vector<std::optional<Node>>> GetMany(const std::vector<std::string>& paths) override {
+    TAMP_TRY(Reach());
     return session_->GetMany(paths);
   }
   Result<std::vector<std::string>> List(const std::string& path, const Watch& watch) override {
+    TAMP_TRY(Reach());
     return session_->List(path, watch);
   }
 
   Status Multi(const std::vector<Op>& ops) override {
+    TAMP_TRY(Reach());
     const Fault fault = process_.fault(ops);
-    if (fault == Fault::kNone) return session_->Multi(ops);
-    if (fault == Fault::kLoseReply) static_cast<void>(session_->Multi(ops));
+    if (fault == Fault::kNone) return Deliver(ops);
+    if (fault == Fault::kLoseReply) static_cast<void>(Deliver(ops));
     if (fault == Fault::kDelayRequest) process_.delayed_ = ops;
     return Unavailable("connection loss");
   }
 
  private:
+  Status Reach() const { return process_.cut_off ? Unavailable("connection loss") : Status(); }
+
+  Status Deliver(const Ops& ops) {
+    Status status = session_->Multi(ops);
+    process_.simulation_.on_transaction(process_, ops, status.ok());
+    return status;
+  }
+
   SimulatedProcess& process_;
   std::shared_ptr<Metastore> session_;
 };
@@ -65,7 +77,8 @@ void SimulatedProcess::Post(Millis delay, Callback callback) {
 }
 
 Connector SimulatedProcess::connector() {
-  return [this](const Callback& on_expired) {
+  return [this](const Callback& on_expired) -> Result<std::shared_ptr<Metastore>> {
+    if (cut_off) return Unavailable("connection refused");
     const std::shared_ptr<Metastore> session = simulation_.metastore().Connect(on_expired);
     session_ = session;
     return std::make_shared<Link>(*this, session);

@@ -1,4 +1,4 @@
-#include "tests/unit/cluster/orders.h"
+#include "tests/cluster/orders.h"
 
 #include <arrow/record_batch.h>
 
@@ -54,9 +54,9 @@ void OrdersTest::RunTask(const std::string& task_type) {
   EXPECT_EQ(Finish(task), controller::TaskState::kCompleted) << SubtaskOf(task).info;
 }
 
-Orders OrdersTest::RowsIn(const TableState& table, const Segment& segment) {
+Orders ReadOrders(DeepStore& store, const TableState& table, const Segment& segment) {
   Orders rows;
-  const auto reader = Must(OpenSegment(*deep_store, table.root, segment, table.definition));
+  const auto reader = Must(OpenSegment(store, table.root, segment, table.definition));
   while (const BatchPtr batch = Must(reader->Next())) {
     for (int64_t i = 0; i < batch->num_rows(); ++i) {
       const auto number = [&](const char* column) { return std::stoll(Cell(*batch, column, i)); };

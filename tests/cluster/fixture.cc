@@ -1,4 +1,4 @@
-#include "tests/unit/cluster/fixture.h"
+#include "tests/cluster/fixture.h"
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
@@ -52,22 +52,23 @@ ControllerProcess& ClusterTest::StartController() {
   return process;
 }
 
-MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::string& tag) {
+MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::string& tag, int slots) {
   MinionProcess& process = minions.emplace_back(simulation);
   process.name = name.empty() ? "Minion_" + ids.ShortId() : name;
   const minion::Resources resources{
-      .work_dir = WorkDir(process.name), .memory_bytes = int64_t{1} << 30, .streams = kafka};
+      .work_dir = WorkDir(process.name), .slots = slots, .memory_bytes = int64_t{1} << 30, .streams = kafka};
   const auto run = [&process, runner = Must(minion::MakeRunner(resources, plugins, progress, metrics))](
                        const WorkOrder& order, DeepStore& store, const minion::Signals& signals) {
+    process.before_work(order);
     Result<Proposal> result = runner(order, store, signals);
     ++process.attempts;
     process.after_work(result);
     return result;
   };
   const auto open = [this](std::string_view) -> Result<std::shared_ptr<DeepStore>> { return deep_store; };
-  const MinionRecord self{.name = process.name, .tags = {tag}};
-  process.minion =
-      std::make_unique<minion::Minion>(minion::Environment{process, process.connector(), open, run, ids.Fork(), self});
+  const MinionRecord self{.name = process.name, .slots = slots, .tags = {tag}};
+  process.minion = std::make_unique<minion::Minion>(minion::Environment{
+      process, process.connector(), open, run, ids.Fork(), self, [&process] { return process.memory_in_use; }});
   return process;
 }
 
@@ -127,9 +128,9 @@ const Subtask& ClusterTest::SubtaskOf(const std::string& task) {
 }
 
 controller::TaskState ClusterTest::Finish(const std::string& task) {
-  simulation.RunUntil([&] { return FinishTime(leader().queue.tasks().at(task)).has_value(); });
+  simulation.RunUntil([&] { return leader().queue.tasks().at(task).tally.finish_time().has_value(); });
   Settle();
-  return StateOf(leader().queue.tasks().at(task));
+  return leader().queue.tasks().at(task).tally.state();
 }
 
 void ClusterTest::MergeAll() {
@@ -148,6 +149,12 @@ std::string ClusterTest::FreezeDuringMerge(MinionProcess& minion) {
   return task;
 }
 
+void ClusterTest::Avoiding(const MinionProcess& minion, const std::function<void()>& act) {
+  leader().controls.SetMinion(minion.name, {.mode = MinionMode::kDrained});
+  act();
+  leader().controls.SetMinion(minion.name, {});
+}
+
 TableState ClusterTest::StoredTable(const std::string& name) {
   const StoredCluster cluster = Must(LoadCluster({simulation.metastore().Connect({}), deep_store}));
   for (const CommitLog& log : cluster.tables) {
@@ -156,18 +163,23 @@ TableState ClusterTest::StoredTable(const std::string& name) {
   throw std::runtime_error("the stores have no table " + name);
 }
 
+Rows ReadClicks(DeepStore& store, const TableState& table, const Segment& segment) {
+  Rows rows;
+  const auto reader = Must(OpenSegment(store, table.root, segment, table.definition));
+  while (const BatchPtr batch = Must(reader->Next())) {
+    for (int64_t i = 0; i < batch->num_rows(); ++i) {
+      rows.emplace_back(FromEpochMs(std::stoll(Cell(*batch, "ts", i))), Cell(*batch, "page", i),
+                        std::stoll(Cell(*batch, "n", i)));
+    }
+  }
+  return rows;
+}
+
 Rows ClusterTest::StoredRows() {
   const TableState stored = StoredTable();
   Rows rows;
-  for (const auto& [name, segment] : stored.segments) {
-    const auto reader = Must(OpenSegment(*deep_store, stored.root, segment, stored.definition));
-    while (const BatchPtr batch = Must(reader->Next())) {
-      for (int64_t i = 0; i < batch->num_rows(); ++i) {
-        rows.emplace_back(FromEpochMs(std::stoll(Cell(*batch, "ts", i))), Cell(*batch, "page", i),
-                          std::stoll(Cell(*batch, "n", i)));
-      }
-    }
-  }
+  for (const auto& [name, segment] : stored.segments)
+    std::ranges::copy(ReadClicks(*deep_store, stored, segment), std::back_inserter(rows));
   std::ranges::sort(rows);
   return rows;
 }

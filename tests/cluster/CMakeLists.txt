@@ -1,0 +1,1 @@
+tamp_library(test_cluster PUBLIC tamp_cli tamp_controller tamp_minion tamp_columnar tamp_test_support)

@@ -1,0 +1,1 @@
+tamp_test(fuzz_seeds tamp_fuzz_targets)
