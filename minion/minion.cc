@@ -52,6 +52,17 @@ std::string Work(const Runner& run, const Result<WorkOrder>& order, DeepStore& s
   return stored.ok() ? report : failure(stored);
 }
 
+// `ops` has two for each report. A conflict means that the report has arrived or is no longer wanted. Either way the
+// attempt's files stay: they may have been committed.
+Status StoreReports(Metastore& meta, const std::vector<Op>& ops) {
+  Status together = meta.Multi(ops);
+  if (together.code() != Code::kConflict) return together;
+  for (size_t first = 0; ops.size() > 2 && first < ops.size(); first += 2) {
+    TAMP_TRY(StoreReports(meta, {ops[first], ops[first + 1]}));
+  }
+  return {};
+}
+
 }  // namespace
 
 Minion::Minion(Environment environment)
@@ -169,9 +180,9 @@ void Minion::Launch(const std::string& attempt_id) {
   scope_.Await([run = environment_.run, order = std::move(found->second.order), deep = stores_.deep,
                 signals = found->second.signals, ids = environment_.ids.Fork(),
                 memory = environment_.memory_in_use] { return Work(run, order, *deep, *signals, ids, memory); },
-               [this, attempt_id](const std::string& report) {
+               [this, attempt_id](std::string report) {
                  occupants_.erase(attempt_id);
-                 SendReport(attempt_id, report);
+                 SendReport(attempt_id, std::move(report));
                  StartAttempts();
                });
   if (!watching_memory_) WatchMemory();
@@ -197,21 +208,36 @@ void Minion::WatchMemory() {
   scope_.Post([this] { WatchMemory(); }, kMemoryInterval);
 }
 
-// The report is stored only while the assignment stands, and the leader deletes the two together, so sending it
-// again after a lost reply cannot make it count twice. A conflict means that it has arrived or is no longer wanted.
-// Either way the attempt's files stay: they may have been committed.
-void Minion::SendReport(const std::string& attempt_id, const std::string& report) {
-  if (!attempts_.contains(attempt_id)) return;
-  const std::vector<Op> ops{Op::Check(layout::Assignment(session_id_, attempt_id)),
-                            Op::Create(layout::ReportNode(attempt_id), report)};
-  scope_.Await([meta = stores_.meta, ops] { return meta->Multi(ops); },
-               [this, attempt_id, report](const Status& sent) {
-                 if (sent.ok() || sent.code() == Code::kConflict) {
-                   if (const auto found = attempts_.find(attempt_id); found != attempts_.end())
-                     found->second.reported = true;
-                   return CheckDrained();
+void Minion::SendReport(const std::string& attempt_id, std::string report) {
+  outbox_[attempt_id] = std::move(report);
+  if (!sending_) EmptyOutbox();
+}
+
+// A report is stored only while the assignment stands, and the leader deletes the two together, so sending it
+// again after a lost reply cannot make it count twice. Those that gather during one write share the next.
+void Minion::EmptyOutbox() {
+  std::erase_if(outbox_, [&](const auto& entry) { return !attempts_.contains(entry.first); });
+  sending_ = !outbox_.empty();
+  if (!sending_) return;
+  std::vector<std::string> sent;
+  std::vector<Op> ops;
+  size_t bytes = 0;
+  for (const auto& [attempt_id, report] : outbox_) {
+    if (bytes > kMaxInlineRecordBytes) break;
+    ops.push_back(Op::Check(layout::Assignment(session_id_, attempt_id)));
+    ops.push_back(Op::Create(layout::ReportNode(attempt_id), report));
+    bytes += ops.back().bytes();
+    sent.push_back(attempt_id);
+  }
+  scope_.Await([meta = stores_.meta, ops = std::move(ops)] { return StoreReports(*meta, ops); },
+               [this, sent](const Status& stored) {
+                 if (!stored.ok()) return scope_.Post([this] { EmptyOutbox(); }, kRetryDelay);
+                 for (const std::string& id : sent) {
+                   outbox_.erase(id);
+                   if (const auto found = attempts_.find(id); found != attempts_.end()) found->second.reported = true;
                  }
-                 scope_.Post([this, attempt_id, report] { SendReport(attempt_id, report); }, kRetryDelay);
+                 EmptyOutbox();
+                 CheckDrained();
                });
 }
 

@@ -90,7 +90,8 @@ class Minion {
   void Decline(const std::string& attempt_id, std::string why);
   MinionVitals Vitals() const;
   void WatchMemory();
-  void SendReport(const std::string& attempt_id, const std::string& report);
+  void SendReport(const std::string& attempt_id, std::string report);
+  void EmptyOutbox();
   void CancelAll();
   void CheckDrained();
   void EndDrain();
@@ -106,6 +107,8 @@ class Minion {
   Callback on_drained_;
   std::map<std::string, Occupant> occupants_;
   std::map<std::string, Attempt> attempts_;
+  StringMap outbox_;  // Reports, by attempt.
+  bool sending_ = false;
   std::unique_ptr<VitalsWriter> vitals_;
   std::unique_ptr<Watcher<Inbox>> inbox_;
   SessionKeeper sessions_;

@@ -1,9 +1,6 @@
 #include "minion/runner.h"
 
-#include <fcntl.h>
 #include <malloc.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <filesystem>
 
@@ -14,6 +11,7 @@
 #include "common/keys/recount.h"
 #include "common/s3/settings.h"
 #include "common/s3/spool.h"
+#include "minion/work_folder.h"
 
 namespace tamp::minion {
 namespace {
@@ -23,6 +21,7 @@ namespace fs = std::filesystem;
 // What the process needs for itself: code, libraries and connections.
 constexpr int64_t kReservedBytes = int64_t{48} << 20;
 constexpr int64_t kMinSlotBytes = int64_t{8} << 20;
+constexpr Millis kTooBriefToAllocateMuch{5};
 
 constexpr Metric kAttempts{"tamp_minion_attempts_total", "Attempts that this minion ran, by outcome."};
 constexpr Metric kSeconds{"tamp_minion_attempt_seconds_total", "Time spent in attempts."};
@@ -33,37 +32,6 @@ constexpr Metric kIndexRebuilds{"tamp_minion_key_index_rebuilds_total",
                                 "Partitions whose key index was built anew from their segments."};
 constexpr Metric kIndexRowsRead{"tamp_minion_key_index_rows_read_total",
                                 "Stored rows read to rebuild a key index or to catch it up."};
-
-// Holds a work folder against other minions, which would otherwise clear each other's files.
-class WorkFolder {
- public:
-  explicit WorkFolder(const fs::path& path) : path_(path), scratch_(path / "tamp-scratch") {}
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-  ~WorkFolder() {
-    if (lock_ >= 0) close(lock_);
-  }
-
-  Status Take() {
-    std::error_code error;
-    fs::create_directories(path_, error);
-    if (error) return IoError("cannot create {}: {}", path_.string(), error.message());
-    lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      return Conflict("another minion is using the work folder {}", path_.string());
-    }
-    fs::remove_all(scratch_, error);
-    if (!error) fs::create_directory(scratch_, error);
-    return error ? IoError("cannot clear {}: {}", scratch_.string(), error.message()) : Status();
-  }
-
-  const fs::path& scratch() const { return scratch_; }
-
- private:
-  fs::path path_;
-  fs::path scratch_;
-  int lock_ = -1;
-};
 
 Status SetStatistics(const WorkOrder& order, DeepStore& store, Segment& segment) {
   TAMP_ASSIGN(auto file, store.Open(order.PathOf(segment.file)));
@@ -88,8 +56,7 @@ std::shared_ptr<DeepStore> SpoolFor(const WorkOrder& order, DeepStore& store, co
   if (!s3::IsUri(store.Uri(""))) return nullptr;
   s3::SpoolOptions options{.scratch_dir = scratch_dir, .downloads = s3::DownloadsWithin(memory_bytes)};
   // A load reads only those of its inputs that the key index lacks, which is mostly none.
-  const bool loads = order.configs.contains(kUploadFileKey) || !order.reads.empty() || !order.undeletes.empty();
-  if (!loads) {
+  if (!Ingests(order)) {
     for (const Segment& input : order.inputs) options.plan.push_back({order.PathOf(input.file), input.bytes});
   }
   return s3::Spooled(store, std::move(options));
@@ -165,8 +132,8 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
     const int64_t slot_bytes = signals.in_spare_slot ? spare_bytes : full_bytes;
-    const fs::path scratch_dir = folder->scratch() / FileNamePart(order.attempt_id);
-    const std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
+    const fs::path scratch_dir = folder->Lend();
+    std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
     const ExecutionContext context{.store = spooled ? *spooled : store,
                                    .scratch_dir = scratch_dir,
                                    .threads = threads,
@@ -180,12 +147,13 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();
     Result<Proposal> result = Execute(plugins, order, context);
-    ReturnFreedMemory();
-    CountAttempt(metrics, order, result, std::chrono::steady_clock::now() - start);
+    const auto took = std::chrono::steady_clock::now() - start;
+    if (took > kTooBriefToAllocateMuch) ReturnFreedMemory();
+    CountAttempt(metrics, order, result, took);
     LogIfFailed(result.status().In(order.subtask));
     progress.Remove(order.subtask);
-    std::error_code ignored;
-    fs::remove_all(context.scratch_dir, ignored);
+    spooled.reset();
+    folder->WipeAndReturn(scratch_dir);
     indexes->DeleteUnused();
     return result;
   });

@@ -28,40 +28,74 @@ T OrThrow(Result<T> result) {
   return std::move(*result);
 }
 
-template <typename T>
-Json ToJson(const T& value) {
-  Json json;
-  if constexpr (HasFields<T>) {
-    Fields(value, [&](const char* key, const auto& field, auto...) { json[key] = ToJson(field); });
-  } else if constexpr (IsOptional<T>) {
-    if (value) json = ToJson(*value);
-  } else if constexpr (IsMap<T>) {
-    json = Json::object();
-    for (const auto& [key, item] : value) json[fmt::format("{}", key)] = ToJson(item);
-  } else if constexpr (IsSequence<T>) {
-    json = Json::array();
-    for (const auto& item : value) json.push_back(ToJson(item));
-  } else if constexpr (std::is_enum_v<T>) {
-    json = EnumNames(value).at(static_cast<size_t>(value));
-  } else if constexpr (std::is_same_v<T, Instant>) {
-    json = EpochMs(value);
-  } else if constexpr (std::is_same_v<T, Millis>) {
-    json = value.count();
-  } else if constexpr (std::is_same_v<T, RowIds>) {
-    json = value.ToText();
-  } else if constexpr (std::is_same_v<T, SharedText>) {
-    json = value.view();
-  } else if constexpr (std::is_same_v<T, Schema>) {
-    json = OrThrow(ParseJson(value.document));
-  } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
-    if (!value) return json;
-    json["schema"] = ToJson(value->schema);
-    json["config"] = OrThrow(ParseJson(value->config.document));
-    json["variables"] = ToJson(value->config.variables);
+void AppendQuoted(std::string_view text, std::string& out) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) {
+    out.append(1, '"').append(text).append(1, '"');
   } else {
-    json = value;
+    out += DumpJson(text);
   }
-  return json;
+}
+
+// Puts `closer` in the place of the comma after the last item.
+void CloseList(char closer, std::string& out) {
+  if (out.back() == ',') out.pop_back();
+  out += closer;
+}
+
+// Straight to text: the leader writes several records for each subtask, and building trees would take most of its time.
+template <typename T>
+void AppendJson(const T& value, std::string& out) {
+  const auto append_member = [&](std::string_view key, const auto& member) {
+    AppendQuoted(key, out);
+    out += ':';
+    AppendJson(member, out);
+    out += ',';
+  };
+  if constexpr (HasFields<T>) {
+    out += '{';
+    Fields(value, [&](const char* key, const auto& field, auto...) { append_member(key, field); });
+    CloseList('}', out);
+  } else if constexpr (IsOptional<T>) {
+    if (value) return AppendJson(*value, out);
+    out += "null";
+  } else if constexpr (IsMap<T>) {
+    out += '{';
+    for (const auto& [key, item] : value) append_member(fmt::format("{}", key), item);
+    CloseList('}', out);
+  } else if constexpr (IsSequence<T>) {
+    out += '[';
+    for (const auto& item : value) {
+      AppendJson(item, out);
+      out += ',';
+    }
+    CloseList(']', out);
+  } else if constexpr (std::is_enum_v<T>) {
+    AppendQuoted(EnumNames(value).at(static_cast<size_t>(value)), out);
+  } else if constexpr (std::is_same_v<T, Instant>) {
+    AppendJson(EpochMs(value), out);
+  } else if constexpr (std::is_same_v<T, Millis>) {
+    AppendJson(value.count(), out);
+  } else if constexpr (std::is_same_v<T, RowIds>) {
+    AppendQuoted(value.ToText(), out);
+  } else if constexpr (std::is_same_v<T, SharedText>) {
+    AppendQuoted(value.view(), out);
+  } else if constexpr (std::is_same_v<T, Schema> || std::is_same_v<T, TableConfig>) {
+    out += value.document;
+  } else if constexpr (std::is_same_v<T, DefinitionPtr>) {
+    out += value ? "{" : "null";
+    if (!value) return;
+    append_member("schema", value->schema);
+    append_member("config", value->config);
+    append_member("variables", value->config.variables);
+    CloseList('}', out);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    AppendQuoted(value, out);
+  } else if constexpr (std::is_integral_v<T>) {
+    out += fmt::format("{}", value);
+  } else {
+    out += DumpJson(value);
+  }
 }
 
 DefinitionPtr ReadDefinition(const Json& json) {
@@ -131,7 +165,9 @@ Result<Json> OpenEnvelope(std::string_view text, std::string_view kind) {
 
 template <typename Record>
 std::string Encode(const Record& record) {
-  return EnvelopeStart(kKind<Record>) + DumpJson(ToJson(record)) + "}";
+  std::string text = EnvelopeStart(kKind<Record>);
+  AppendJson(record, text);
+  return text += '}';
 }
 
 template <typename Record>

@@ -18,6 +18,7 @@ namespace {
 constexpr Millis kConnectTimeout = std::chrono::seconds(3);
 // Sessions outlive a restart of ZooKeeper, and so does running work if we wait for it.
 constexpr int kPatienceInSessionTimeouts = 3;
+constexpr int kResolveEveryMs = 1000;
 constexpr size_t kReadsInFlight = 256;
 
 struct Address {
@@ -57,6 +58,8 @@ class ZooKeeperSession final : public Metastore {
     handle_ = zookeeper_init2(address_.hosts.c_str(), &OnEvent, static_cast<int>(session_timeout.count()), nullptr,
                               this, 0, [](const char* message) { LogDebug("zookeeper: {}", message); });
     if (handle_ == nullptr) return Unavailable("cannot resolve ZooKeeper's address {}", address_.hosts);
+    // By default the client looks up its servers' names again before each read or write of its socket.
+    zoo_set_servers_resolution_delay(handle_, kResolveEveryMs);
     std::unique_lock lock(mutex_);
     if (!connected_signal_.wait_for(lock, kConnectTimeout, [this] { return connected_; })) {
       return Unavailable("ZooKeeper at {} does not answer", address_.hosts);

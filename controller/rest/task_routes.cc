@@ -15,7 +15,7 @@ namespace {
 using http::Request;
 using View = std::function<Json(const TaskPart&)>;
 
-constexpr int64_t kListedSubtasks = 1000;
+constexpr int64_t kListedSubtasks = 200;
 constexpr Millis kMinionTimeout = std::chrono::seconds(3);
 constexpr std::array<std::string_view, 10> kPinotStates{"NOT_STARTED", "IN_PROGRESS", "STOPPING", "STOPPED",
                                                         "COMPLETED",   "FAILING",     "FAILED",   "TIMING_OUT",

@@ -106,7 +106,7 @@ class Api:
         return wait_until(final_state, f"{task} ends")
 
     def subtasks(self, task):
-        return self.get(f"/tasks/task/{task}/debug", verbosity=1).get("subtaskInfos", [])
+        return self.get(f"/tasks/task/{task}/debug", verbosity=1, limit=100_000).get("subtaskInfos", [])
 
     def run_retention(self):
         self.post("/periodictask/run", taskname="RetentionManager")
