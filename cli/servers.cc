@@ -33,7 +33,7 @@ constexpr Millis kCancelWait = std::chrono::seconds(3);
 sem_t stop_requested;
 std::atomic<int> stop_signal = 0;
 
-// A second signal ends the process at once.
+// The same signal again ends the process at once.
 void StopOnSignals() {
   sem_init(&stop_requested, 0, 0);
   struct sigaction action{};
@@ -128,12 +128,19 @@ class Process {
   }
 
   void DrainMinion(Millis patience) {
+    const auto done = [this] {
+      drained_ = true;
+      sem_post(&stop_requested);
+    };
     loop_.Run([&] {
       if (minion_->running() > 0 && patience > Millis(0))
         LogInfo("waiting up to {} for {} subtask(s)", FormatPeriod(patience), minion_->running());
-      minion_->Drain(patience, [] { sem_post(&stop_requested); });
+      minion_->Drain(patience, done);
     });
     AwaitStopRequest();
+    // Another kind of signal ends the wait, but the minion still has to say that it is not crashing.
+    if (!drained_) loop_.Run([&] { minion_->Drain(Millis(0), done); });
+    while (!drained_) AwaitStopRequest();
     loop_.Run([&] {
       if (minion_->running() > 0) ExitSoonRegardless();
     });
@@ -205,6 +212,7 @@ class Process {
   Metrics metrics_;
   minion::ProgressBoard progress_;
   Status fatal_;
+  std::atomic<bool> drained_ = false;
   ThreadLoop loop_;
   std::unique_ptr<minion::Minion> minion_;
   std::unique_ptr<controller::Controller> controller_;

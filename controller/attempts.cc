@@ -67,7 +67,7 @@ void Attempts::OnLost(const std::string& session, const MinionVitals& vitals) {
   const auto had_begun = [&](const Subtask* subtask) {
     return std::ranges::count(vitals.begun, subtask->attempt_id) > 0;
   };
-  const auto under_way = static_cast<size_t>(std::ranges::count_if(stranded, had_begun));
+  const auto under_way = static_cast<size_t>(std::ranges::count_if(stranded, had_begun) + vitals.withdrawn);
   if (under_way > 0) term_.metrics.Count(kCrashes, {});
   const Evidence evidence{.crashed = true, .memory_bytes = vitals.memory_bytes};
   for (const Subtask* subtask : stranded) {

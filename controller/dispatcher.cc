@@ -44,7 +44,7 @@ std::vector<Worker> Dispatcher::Workers() const {
   for (const Subtask* subtask : queue_.Running()) running[subtask->minion_session].push_back(subtask);
   std::vector<Worker> workers;
   for (const auto& [session, minion] : fleet_.minions()) {
-    if (fleet_.ModeOf(session) != MinionMode::kOnline) continue;
+    if (fleet_.ModeOf(session) != MinionMode::kOnline || minion.slots == 0) continue;
     const auto turn = minion_turns_.find(session);
     workers.push_back({session, minion.name, fleet_.TagsOf(session), fleet_.UsableSlots(session),
                        turn == minion_turns_.end() ? 0 : turn->second, std::move(running[session])});

@@ -10,7 +10,7 @@
 namespace tamp::controller {
 namespace {
 
-constexpr Millis kBlockedSlotRest = std::chrono::minutes(1);
+constexpr Millis kBlockedSlotsInterval = std::chrono::seconds(1);
 
 std::vector<std::string> Unknown(const std::vector<std::string>& names, const std::set<std::string>& known) {
   std::vector<std::string> unknown;
@@ -55,7 +55,8 @@ const std::vector<std::string>& Fleet::TagsOf(const std::string& session) const 
 }
 
 int Fleet::UsableSlots(const std::string& session) const {
-  return std::max(minions_.at(session).slots - static_cast<int>(blocked_slots_.count(session)), 0);
+  const auto blocked = blocked_slots_.find(session);
+  return std::max(minions_.at(session).slots - (blocked == blocked_slots_.end() ? 0 : blocked->second), 0);
 }
 
 bool Fleet::AnyOnline() const {
@@ -63,13 +64,20 @@ bool Fleet::AnyOnline() const {
 }
 
 void Fleet::NoteBlockedSlot(const std::string& session) {
-  blocked_slots_.insert(session);
-  scope_.Post(
-      [this, session] {
-        blocked_slots_.erase(blocked_slots_.find(session));
-        on_change();
-      },
-      kBlockedSlotRest);
+  if (blocked_slots_.emplace(session, 1).second) RecountBlockedSlots(session);
+}
+
+void Fleet::RecountBlockedSlots(const std::string& session) {
+  scope_.Await([meta = term_.stores.meta, session] { return ReadVitals(*meta, session); },
+               [this, session](const Result<MinionVitals>& vitals) {
+                 if (vitals.ok()) blocked_slots_[session] = vitals->withdrawn;
+                 if (blocked_slots_.at(session) > 0) {
+                   scope_.Post([this, session] { RecountBlockedSlots(session); }, kBlockedSlotsInterval);
+                 } else {
+                   blocked_slots_.erase(session);
+                 }
+                 on_change();
+               });
 }
 
 Result<MinionVitals> Fleet::ReadVitals(Metastore& store, const std::string& session) {

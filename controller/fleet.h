@@ -35,7 +35,8 @@ class Fleet {
   int UsableSlots(const std::string& session) const;
   bool AnyOnline() const;
 
-  // A cancelled attempt that does not stop holds one of the minion's slots. It is left unused for a while.
+  // A cancelled attempt that does not stop holds one of the minion's slots. It is left unused until the minion says
+  // that it has.
   void NoteBlockedSlot(const std::string& session);
   // A minion that has said nothing has begun nothing. It blocks.
   static Result<MinionVitals> ReadVitals(Metastore& store, const std::string& session);
@@ -59,13 +60,14 @@ class Fleet {
   static Status ReadReports(const Stores& stores, const Known& known, const Watch& watch, View& view);
   Watcher<View>::Read PrepareRead() const;
   void OnView(View view);
+  void RecountBlockedSlots(const std::string& session);
 
   Term& term_;
   const Controls& controls_;
   Scope scope_;
   std::map<std::string, MinionRecord> minions_;
   std::set<std::string> leaving_;
-  std::multiset<std::string> blocked_slots_;
+  std::map<std::string, int> blocked_slots_;
   std::set<std::string> inboxes_;
   std::set<std::string> handled_reports_;  // Their nodes may be listed until their deletion lands.
   Watcher<View> watcher_;

@@ -24,8 +24,9 @@ void AddChanges(const std::string& path, const Json& before, const Json& after, 
   if (before == after) return;
   const Json old_items = ByName(before);
   const Json new_items = ByName(after);
-  if (!old_items.is_object() || !new_items.is_object() || old_items == new_items) {
-    changes.push_back({{"path", path}, {"before", MaskedValue(path, before)}, {"after", MaskedValue(path, after)}});
+  const auto shown = [&](const Json& value) { return path.starts_with("schema.") ? value : MaskedValue(path, value); };
+  if (!old_items.is_object() || !new_items.is_object() || old_items == new_items || shown(after) == kSecretMask) {
+    changes.push_back({{"path", path}, {"before", shown(before)}, {"after", shown(after)}});
     return;
   }
   std::set<std::string> keys;

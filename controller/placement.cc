@@ -12,8 +12,7 @@ namespace {
 constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
 
 bool MayRun(const Worker& worker, const Subtask& subtask) {
-  return worker.slots > 0 &&
-         (subtask.task.minion_tag.empty() || std::ranges::count(worker.tags, subtask.task.minion_tag) > 0);
+  return subtask.task.minion_tag.empty() || std::ranges::count(worker.tags, subtask.task.minion_tag) > 0;
 }
 
 bool IsKeyedLoad(const Subtask& subtask, const Surroundings& around) {
@@ -24,7 +23,10 @@ bool IsKeyedLoad(const Subtask& subtask, const Surroundings& around) {
 bool DelaysSuspect(const Worker& worker, const Subtask& subtask) {
   if (worker.kept_for == nullptr) return false;
   if (!subtask.ingests()) return true;
-  return !MayShare(subtask, *worker.kept_for) && std::ranges::all_of(worker.running, &Subtask::ingests);
+  const auto is_awaited = [&](const Subtask* other) {
+    return !other->ingests() && !MayShare(*other, *worker.kept_for);
+  };
+  return !MayShare(subtask, *worker.kept_for) && std::ranges::none_of(worker.running, is_awaited);
 }
 
 bool HasRoom(const Worker& worker, const Subtask& subtask, const Surroundings& around) {
@@ -99,7 +101,9 @@ Worker* ChooseToEmpty(const Subtask& suspect, const Surroundings& around, std::s
   if (IsKeyedLoad(suspect, around) && AwaitsOtherLoads(suspect, around.loads)) return nullptr;
   Worker* best = nullptr;
   for (Worker& worker : workers) {
-    if (MayRun(worker, suspect) && (best == nullptr || worker.running.size() < best->running.size())) best = &worker;
+    if (worker.slots > 0 && MayRun(worker, suspect) &&
+        (best == nullptr || worker.running.size() < best->running.size()))
+      best = &worker;
   }
   return best;
 }

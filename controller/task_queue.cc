@@ -146,6 +146,7 @@ void TaskQueue::Reopen(SubtaskId id, const AttemptLimits& limits) {
     subtask.state = SubtaskState::kWaiting;
     subtask.parked = false;
     subtask.attempts = 0;
+    subtask.crashes = std::min(subtask.crashes, 1);
     subtask.finished.reset();
     subtask.task.timeout = limits.timeout;
     subtask.task.max_attempts = limits.max_attempts;

@@ -147,22 +147,26 @@ void Minion::OnInbox(Inbox inbox) {
     if (attempts_.at(id).taken_up) continue;
     scope_.Post([this, id] { Decline(id, "a cancelled subtask has not stopped, and holds its slot"); }, kSlotWait);
   }
+  if (!occupants_.empty()) PublishNews();
   CheckDrained();
 }
 
 // An attempt is named in the vitals before it begins, so that a crash which it causes is laid to it.
 void Minion::StartAttempts() {
   std::vector<std::string> admitted;
-  for (auto& [id, attempt] : attempts_) {
-    if (draining_) Decline(id, "it is shutting down");
-    if (attempt.taken_up) continue;
-    const auto in_spare = std::ranges::count_if(occupants_, [](const auto& entry) { return entry.second.spare; });
-    const bool full = running() - in_spare >= slots();
-    if (full && (in_spare > 0 || !attempt.order.ok() || !Ingests(*attempt.order))) continue;
-    attempt.taken_up = true;
-    attempt.signals->in_spare_slot = full;
-    occupants_[id] = {.spare = full};
-    admitted.push_back(id);
+  // Ingestion comes last, as it alone can take the spare slot.
+  for (const bool ingests : {false, true}) {
+    for (auto& [id, attempt] : attempts_) {
+      if (draining_) Decline(id, "it is shutting down");
+      if (attempt.taken_up || (attempt.order.ok() && Ingests(*attempt.order)) != ingests) continue;
+      const auto in_spare = std::ranges::count_if(occupants_, [](const auto& entry) { return entry.second.spare; });
+      const bool full = running() - in_spare >= slots();
+      if (full && (in_spare > 0 || !ingests)) continue;
+      attempt.taken_up = true;
+      attempt.signals->in_spare_slot = full;
+      occupants_[id] = {.spare = full};
+      admitted.push_back(id);
+    }
   }
   if (admitted.empty()) return;
   vitals_->Publish(Vitals(), [this, admitted] {
@@ -197,15 +201,22 @@ void Minion::Decline(const std::string& attempt_id, std::string why) {
 MinionVitals Minion::Vitals() const {
   MinionVitals vitals{.memory_bytes = environment_.memory_in_use()};
   if (gave_up_) return vitals;
-  for (const auto& [id, occupant] : occupants_) vitals.begun.push_back(id);
+  for (const auto& [id, occupant] : occupants_) {
+    vitals.begun.push_back(id);
+    if (occupant.launched && !attempts_.contains(id)) ++vitals.withdrawn;
+  }
   return vitals;
 }
 
+void Minion::PublishNews() {
+  if (!registered() || gave_up_) return;
+  if (MinionVitals vitals = Vitals(); vitals_->IsNews(vitals)) vitals_->Publish(std::move(vitals));
+}
+
 void Minion::WatchMemory() {
+  PublishNews();
   watching_memory_ = !occupants_.empty();
-  if (!watching_memory_) return;
-  if (vitals_ && !attempts_.empty() && vitals_->IsNews(environment_.memory_in_use())) vitals_->Publish(Vitals());
-  scope_.Post([this] { WatchMemory(); }, kMemoryInterval);
+  if (watching_memory_) scope_.Post([this] { WatchMemory(); }, kMemoryInterval);
 }
 
 void Minion::SendReport(const std::string& attempt_id, std::string report) {

@@ -89,6 +89,7 @@ class Minion {
   void Launch(const std::string& attempt_id);
   void Decline(const std::string& attempt_id, std::string why);
   MinionVitals Vitals() const;
+  void PublishNews();
   void WatchMemory();
   void SendReport(const std::string& attempt_id, std::string report);
   void EmptyOutbox();

@@ -134,15 +134,17 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     const int64_t slot_bytes = signals.in_spare_slot ? spare_bytes : full_bytes;
     const fs::path scratch_dir = folder->Lend();
     std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
+    const auto for_executor = [&](int64_t bytes) { return spooled ? s3::MemoryBesideTransfers(bytes) : bytes; };
     const ExecutionContext context{.store = spooled ? *spooled : store,
                                    .scratch_dir = scratch_dir,
                                    .threads = threads,
-                                   .memory_bytes = spooled ? s3::MemoryBesideTransfers(slot_bytes) : slot_bytes,
+                                   .memory_bytes = for_executor(slot_bytes),
                                    .cancelled = signals.cancelled,
                                    .report = report,
                                    .key_indexes = indexes.get(),
                                    .streams = streams.get(),
-                                   .winding_down = &signals.winding_down};
+                                   .winding_down = &signals.winding_down,
+                                   .usual_memory_bytes = for_executor(full_bytes)};
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();

@@ -30,8 +30,9 @@ void VitalsWriter::Publish(MinionVitals vitals, Callback then) {
   if (!writing_) Write();
 }
 
-bool VitalsWriter::IsNews(int64_t memory_bytes) const {
-  return std::abs(memory_bytes - latest_.memory_bytes) > latest_.memory_bytes / 8;
+bool VitalsWriter::IsNews(const MinionVitals& vitals) const {
+  return vitals.withdrawn != latest_.withdrawn ||
+         std::abs(vitals.memory_bytes - latest_.memory_bytes) > latest_.memory_bytes / 8;
 }
 
 void VitalsWriter::Write() {

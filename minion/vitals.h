@@ -21,8 +21,8 @@ class VitalsWriter {
 
   // `then` runs once these vitals, or later ones, are stored.
   void Publish(MinionVitals vitals, Callback then = [] {});
-  // Whether this differs enough from the last figure to be worth a write.
-  bool IsNews(int64_t memory_bytes) const;
+  // Whether these differ enough from the last to be worth a write.
+  bool IsNews(const MinionVitals& vitals) const;
 
  private:
   void Write();

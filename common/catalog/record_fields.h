@@ -298,6 +298,7 @@ TAMP_FIELDS(MinionRecord) {
 TAMP_FIELDS(MinionVitals) {
   f("memoryBytes", r.memory_bytes);
   f("begun", r.begun);
+  f("withdrawn", r.withdrawn, kSince4);
 }
 
 TAMP_FIELDS(MinionControls) {

@@ -65,6 +65,7 @@ struct MinionRecord {
 struct MinionVitals {
   int64_t memory_bytes = 0;
   std::vector<std::string> begun;  // Every attempt that it is running, and perhaps some that have ended.
+  int withdrawn = 0;               // Attempts that the leader has ended, and that have yet to stop.
 };
 
 enum class MinionMode : uint8_t { kOnline, kDrained, kDisabled };

@@ -73,6 +73,8 @@ struct ExecutionContext {
   stream::Clusters* streams = nullptr;
   // Once set, a subtask that reads a stream stops reading, and proposes what it has.
   const std::atomic<bool>* winding_down = nullptr;
+  // Of an ordinary slot, where `memory_bytes` is of the spare one. What input is accepted goes by this.
+  std::optional<int64_t> usual_memory_bytes;
 };
 
 // Counted by the executor as it works. The committer checks it against the segments' own row counts.

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from api import wait_until
 from drills import DRILL_TASK, DrillTable
 from servers import TAMP, Cli, Server
@@ -70,6 +72,38 @@ def test_a_subtask_that_kills_minions_is_parked_with_its_memory_use_until_it_is_
     assert cli.text("task", "parked") == "Nothing is parked.\n"
 
 
+def test_a_cancelled_subtask_that_kills_its_minion_costs_a_neighbour_nothing(drill_cluster, tmp_path):
+    api, hang, crash = drill_cluster.api, switch(tmp_path), tmp_path / "crash"
+    api.post("/cluster/configs", {f"{DRILL_TASK}.maxAttemptsPerTask": "1"})
+    minion = drill_cluster.start_minion()
+    crash.touch()
+    innocent = DrillTable(drill_cluster, "innocent", hangWhile=crash).drill_until_it_runs()
+    culprit = DrillTable(drill_cluster, "culprit", hangWhile=hang, crashWhile=crash).drill_until_it_runs()
+
+    api.post(f"/tasks/task/{culprit}/cancel")
+    hang.unlink()
+    assert minion.child.wait(30) == -signal.SIGKILL
+    crash.unlink()
+    drill_cluster.start_minion()
+
+    assert api.wait_for_task(innocent) == "COMPLETED"
+
+
+def test_a_slot_that_a_cancelled_subtask_holds_is_used_again_once_it_stops(drill_cluster, tmp_path):
+    drill_cluster.start_minion("--slots", 1)
+    hang = switch(tmp_path)
+    table = DrillTable(drill_cluster, "stuck", hangWhile=hang)
+    drill_cluster.api.post(f"/tasks/task/{table.drill_until_it_runs()}/cancel")
+    task = DrillTable(drill_cluster, "next").drill()
+    wait_until(lambda: "has not stopped" in only_subtask(drill_cluster, task).get("info", ""), "it is declined")
+
+    table.load(events(days_ago(1)))
+    hang.unlink()
+
+    assert drill_cluster.api.wait_for_task(task) == "COMPLETED"
+    assert only_subtask(drill_cluster, task)["attempts"] == 1
+
+
 def test_sigterm_lets_a_running_subtask_finish(drill_cluster, tmp_path):
     minion = drill_cluster.start_minion()
     hang = switch(tmp_path)
@@ -83,12 +117,16 @@ def test_sigterm_lets_a_running_subtask_finish(drill_cluster, tmp_path):
     assert drill_cluster.api.wait_for_task(task) == "COMPLETED"
 
 
-def test_sigterm_gives_up_at_the_deadline_and_costs_no_attempt(drill_cluster, tmp_path):
-    minion = drill_cluster.start_minion("--drain-timeout", "1s")
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_drain_gives_up_at_its_deadline_or_on_sigint_and_costs_no_attempt(drill_cluster, tmp_path, interrupted):
+    minion = drill_cluster.start_minion("--drain-timeout", "1h" if interrupted else "1s")
     hang = switch(tmp_path)
     task = DrillTable(drill_cluster, "slow", hangWhile=hang).drill_until_it_runs()
 
-    assert minion.stop() == 0
+    if interrupted:
+        minion.child.send_signal(signal.SIGTERM)
+        minion.wait_until(lambda: "waiting up to" in minion.log(), "it drains")
+    assert minion.stop(signal.SIGINT if interrupted else signal.SIGTERM) == 0
     hang.unlink()
     drill_cluster.start_minion()
 

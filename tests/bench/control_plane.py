@@ -8,6 +8,7 @@ import http.client
 import itertools
 import json
 import re
+import signal
 import subprocess
 import tempfile
 import time
@@ -28,7 +29,7 @@ roots = itertools.count()
 class Server:
     def __init__(self, process: subprocess.Popen[str]) -> None:
         assert process.stdout is not None
-        self.pid = process.pid
+        self.process = process
         self.connection = http.client.HTTPConnection(process.stdout.readline().split("//")[1].strip())
 
     def send(self, method: str, path: str, body: object = None) -> bytes:
@@ -51,8 +52,11 @@ class Cluster:
     def __init__(self, stack: ExitStack, program: Path, zookeeper: str, folder: Path) -> None:
         self.stack, self.program, self.folder = stack, program, folder
         self.flags = ["--zk", f"{zookeeper}/bench{next(roots)}", "--port", "0", "--log-level", "error"]
-        self.controller = self.start("controller", "--deep-store", str(folder / "deep-store"))
+        self.controller = self.start_controller()
         self.minions = 0
+
+    def start_controller(self) -> Server:
+        return self.start("controller", "--deep-store", str(self.folder / "deep-store"))
 
     def start(self, *arguments: str) -> Server:
         command = [str(self.program), *arguments, *self.flags]
@@ -98,8 +102,25 @@ def idle_minion(cluster: Cluster) -> str:
     minion = cluster.add_minion(2)
     ready = time.perf_counter() - started
     time.sleep(3)
-    resident = int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{minion.pid}/status").read_text())[0])
+    resident = int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{minion.process.pid}/status").read_text())[0])
     return f"An idle minion is online after {1000 * ready:.0f} ms, and holds {resident * 1024 / 1e6:.0f} MB."
+
+
+def take_over(cluster: Cluster, ending: signal.Signals) -> float:
+    """The seconds from a signal to the leader until a standby leads."""
+    cluster.controller.send("GET", "/tables")
+    leader, standby = cluster.controller, cluster.start_controller()
+    standby.send("GET", "/tables")
+    started = time.perf_counter()
+    leader.process.send_signal(ending)
+    wait_until(lambda: b"\ntamp_leader 1" in standby.send("GET", "/metrics"))
+    cluster.controller = standby
+    return time.perf_counter() - started
+
+
+def failover(cluster: Cluster) -> str:
+    clean, killed = (max(take_over(cluster, ending) for _ in range(3)) for ending in (signal.SIGTERM, signal.SIGKILL))
+    return f"At worst a standby leads {clean:.2f} s after SIGTERM, and {killed:.1f} s after SIGKILL (sessions: 10 s)."
 
 
 def start_delay(cluster: Cluster) -> str:
@@ -133,7 +154,9 @@ def status(cluster: Cluster, size: int) -> dict[str, float]:
     paths = [f"/tasks/{DRILL}/{name}" for name in ("taskcounts", "taskstates", "state", "debug", "t_OFFLINE/debug")]
     paths += [f"/tasks/task/{task}/state", f"/tasks/task/{task}/debug", "/minions/status", "/metrics"]
     worst = max(p99([cluster.controller.milliseconds("GET", path) for _ in range(200)]) for path in paths)
-    return figures | {"The slowest status route with them queued, p99 ms": worst}
+    figures["The slowest status route with them queued, p99 ms"] = worst
+    figures["A standby's taking them over, ms"] = 1000 * take_over(cluster, signal.SIGTERM)
+    return figures
 
 
 def planning(cluster: Cluster, size: int) -> dict[str, float]:
@@ -178,6 +201,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=BUILD) as folder, service("zookeeper", Path(folder, "zk")) as zookeeper:
         with new_cluster() as cluster:
             print(start_delay(cluster))
+            print(failover(cluster))
         with new_cluster(BUILD / "tamp") as cluster:
             print(idle_minion(cluster), end="\n\n", flush=True)
         small, large = figures_at(size // 10), figures_at(size)

@@ -43,8 +43,12 @@ function(tamp_break library file)
 endfunction()
 
 tamp_break(tamp_controller controller/journal.cc
-  "sent_at_ = scope_.Now();"
-  [[sent_at_ = scope_.Now(); if (test::Removed("epoch-check")) batch_.ops->front().version = Op::kAnyVersion;]]
+  "return stores.meta->Multi(*ops);"
+  [[if (test::Removed("epoch-check")) {
+      TAMP_ASSIGN(const auto epoch, stores.meta->Get(layout::kEpoch, nullptr));
+      ops->front().version = epoch->version;
+    }
+    return stores.meta->Multi(*ops);]]
   "verdict->landed ? FinishBatch() : Send();"
   [[(verdict->landed && !test::Removed("read-back-and-resend")) || test::Removed("read-back-and-go-on")
         ? FinishBatch() : Send();]])
@@ -64,7 +68,7 @@ function(tamp_expect_caught safeguard finding)
                        ENVIRONMENT TAMP_REMOVE=${safeguard} PASS_REGULAR_EXPRESSION "FAILED: .*(${finding}).*--first-seed")
 endfunction()
 
-tamp_expect_caught(epoch-check "a deposed leader wrote|was sent again")
+tamp_expect_caught(epoch-check "a deposed leader wrote")
 tamp_expect_caught(attempt-check "an attempt that had ended")
 tamp_expect_caught(read-back-and-resend "was sent again")
 tamp_expect_caught(read-back-and-go-on "lost or doubled|an attempt that had ended|no commit had condemned|stuck")

@@ -1,0 +1,1 @@
+tamp_test(secrets tamp_controller)
