@@ -62,13 +62,14 @@ tamp_break(tamp_minion minion/minion.cc
   "Op::Check(layout::Assignment(session_id_, attempt_id))"
   [[Op::Check(test::Removed("attempt-check") ? layout::kReports : layout::Assignment(session_id_, attempt_id))]])
 
-function(tamp_expect_caught safeguard finding)
-  add_test(NAME Simulation.CatchesRemovalOf.${safeguard} COMMAND simulate_broken --first-seed 1 --seeds 200)
+# The first seed only saves time.
+function(tamp_expect_caught safeguard first_seed finding)
+  add_test(NAME Simulation.CatchesRemovalOf.${safeguard} COMMAND simulate_broken --first-seed ${first_seed} --seeds 200)
   set_tests_properties(Simulation.CatchesRemovalOf.${safeguard} PROPERTIES LABELS long
                        ENVIRONMENT TAMP_REMOVE=${safeguard} PASS_REGULAR_EXPRESSION "FAILED: .*(${finding}).*--first-seed")
 endfunction()
 
-tamp_expect_caught(epoch-check "a deposed leader wrote")
-tamp_expect_caught(attempt-check "an attempt that had ended")
-tamp_expect_caught(read-back-and-resend "was sent again")
-tamp_expect_caught(read-back-and-go-on "lost or doubled|an attempt that had ended|no commit had condemned|stuck")
+tamp_expect_caught(epoch-check 1 "a deposed leader wrote")
+tamp_expect_caught(attempt-check 1 "an attempt that had ended")
+tamp_expect_caught(read-back-and-resend 1 "was sent again")
+tamp_expect_caught(read-back-and-go-on 5 "lost or doubled|an attempt that had ended|no commit had condemned|stuck")
