@@ -1,7 +1,5 @@
 """Backlogs and tables far larger than one ZooKeeper node holds, on its default limits."""
 
-import shutil
-
 import duckdb
 import pytest
 
@@ -37,7 +35,6 @@ def roomy_cluster(zookeeper, tmp_path_factory):
     cluster.start_minion("--slots", 8, "--memory-limit", "2G")
     yield cluster
     assert not any(cluster.stop())
-    shutil.rmtree(cluster.deep_store)
 
 
 def finish(table, task):
