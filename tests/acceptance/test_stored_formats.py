@@ -140,7 +140,9 @@ def server(data, tmp_path):
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
 def test_a_stored_folder_opens_and_its_waiting_work_finishes(server):
     api = server.api
-    assert {api.wait_for_task(task) for task in api.get(f"/tasks/{MERGE}/events_OFFLINE/state")} == {"COMPLETED"}
+    # Not task by task: the one that had finished is old enough to expire at any moment.
+    states = f"/tasks/{MERGE}/events_OFFLINE/state"
+    wait_until(lambda: set(api.get(states).values()) == {"COMPLETED"}, "the waiting work is done")
     assert api.upload("events_OFFLINE", "b.csv", KEYED_FILE, key="key").json()["rows"] == 1
     segments = api.get("/tables/events_OFFLINE/snapshot")["segments"]
     rows = [row for segment in segments for row in pq.read_table(segment["uri"]).to_pylist()]
