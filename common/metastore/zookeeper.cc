@@ -16,6 +16,7 @@ namespace tamp {
 namespace {
 
 constexpr Millis kConnectTimeout = std::chrono::seconds(3);
+constexpr Millis kReconnectWait{250};
 // Sessions outlive a restart of ZooKeeper, and so does running work if we wait for it.
 constexpr int kPatienceInSessionTimeouts = 3;
 constexpr int kResolveEveryMs = 1000;
@@ -25,6 +26,12 @@ struct Address {
   std::string hosts;
   std::string root;
 };
+
+bool IsNodePath(std::string_view path) {
+  return std::ranges::none_of(Split(path.substr(1), '/'), [](const std::string& part) {
+    return part.empty() || part == "." || part == ".." || Printable(part) != part;
+  });
+}
 
 Result<Address> ParseAddress(std::string_view text) {
   const Status invalid = Invalid("{} is not a ZooKeeper address such as host:2181/tamp", Quoted(text));
@@ -38,9 +45,7 @@ Result<Address> ParseAddress(std::string_view text) {
     const int64_t port = ParseInteger(host.substr(colon + 1)).value_or(0);
     if (port < 1 || port > 65535) return invalid;
   }
-  for (const std::string& part : Split(address.root.substr(1), '/')) {
-    if (part.empty() || part == "." || part == ".." || Printable(part) != part) return invalid;
-  }
+  if (!IsNodePath(address.root)) return invalid;
   return address;
 }
 
@@ -133,6 +138,12 @@ class ZooKeeperSession final : public Metastore {
     std::vector<zoo_op_t> requests(ops.size());
     for (size_t i = 0; i < ops.size(); ++i) Encode(rooted[i], requests[i]);
     std::vector<zoo_op_result_t> results(ops.size());
+    // If the client itself refuses one operation, for its path or for an expired session, it frees a stray pointer for
+    // each later one. It learns of an expiry only by connecting anew, so a live connection puts that a round trip away.
+    for (const Op& op : rooted) {
+      if (!IsNodePath(op.path)) return Convert(ZBADARGUMENTS, Quoted(op.path));
+    }
+    if (!AwaitConnection()) return Convert(is_unrecoverable(handle_) == ZOK ? ZCONNECTIONLOSS : ZSESSIONEXPIRED, "");
     const int code = zoo_multi(handle_, static_cast<int>(ops.size()), requests.data(), results.data());
     const auto failed = std::ranges::find(results, code, &zoo_op_result_t::err);
     return Convert(code, ops[failed == results.end() ? 0 : failed - results.begin()].path);
@@ -171,6 +182,13 @@ class ZooKeeperSession final : public Metastore {
     if ((state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) && session.on_expired_) {
       std::exchange(session.on_expired_, nullptr)();
     }
+  }
+
+  bool AwaitConnection() {
+    const auto connected = [this] { return zoo_state(handle_) == ZOO_CONNECTED_STATE; };
+    std::unique_lock lock(mutex_);
+    connected_signal_.wait_for(lock, kReconnectWait, [&] { return connected() || is_unrecoverable(handle_) != ZOK; });
+    return connected();
   }
 
   void Encode(const Op& op, zoo_op_t& request) const {

@@ -1,3 +1,7 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <semaphore>
 
 #include "common/base/ids.h"
@@ -162,6 +166,46 @@ TEST(EmbeddedMetastoreTest, KeepsPersistentNodesAcrossRestarts) {
   EXPECT_EQ(nodes[0]->version, 1);
   EXPECT_FALSE(nodes[1]);
   EXPECT_FALSE(nodes[2]);
+}
+
+class ZooKeeperSessionTest : public testing::Test {
+ protected:
+  std::shared_ptr<Metastore> Connect(const Callback& on_expired = [] {}) const {
+    const Connector connect = Must(ZooKeeperConnector(server_.address(), std::chrono::seconds(4)));
+    for (int tries = 0; tries < 40; ++tries) {
+      if (auto session = connect(on_expired); session.ok()) return *session;
+    }
+    return Must(connect(on_expired));
+  }
+
+ private:
+  Service server_{"zookeeper"};
+};
+
+TEST_F(ZooKeeperSessionTest, TransactionWithAnImpossiblePathIsRefused) {
+  for (const char* path : {"/a//b", "/a/", "/..", "/line\nbreak"}) {
+    EXPECT_EQ(Connect()->Multi({Op::Create(path), Op::Create("/b"), Op::Create("/c")}).code(), Code::kInvalid) << path;
+  }
+}
+
+TEST_F(ZooKeeperSessionTest, TransactionOnAnExpiredSessionFailsCleanly) {
+  const pid_t sleeper = fork();
+  if (sleeper == 0) {
+    const Alarm expiry;
+    const auto store = Connect(*expiry.watch());
+    const bool slept = store->Multi({Op::CreateEphemeral("/seat", "")}).ok() && raise(SIGSTOP) == 0 && expiry.Rings();
+    const Status outcome = store->Multi({Op::Create("/a"), Op::Create("/b"), Op::Create("/c")});
+    _exit(slept && outcome.code() == Code::kUnavailable ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(sleeper, &status, WUNTRACED);
+  ASSERT_TRUE(WIFSTOPPED(status));
+  const Alarm unseated;
+  const auto observer = Connect();
+  EXPECT_TRUE(!Must(observer->Get("/seat", unseated.watch())) || unseated.Rings());
+  kill(sleeper, SIGCONT);
+  waitpid(sleeper, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST(ZooKeeperAddressTest, BadOneIsRefused) {
