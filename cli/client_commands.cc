@@ -52,6 +52,7 @@ void Show(const Arguments& arguments, const Json& json, std::string_view text) {
 
 void AddClientCommands(std::vector<Command>& commands) {
   AddTableCommands(commands);
+  AddApplyCommand(commands);
   AddVersionCommands(commands);
   AddSweepCommands(commands);
   AddUndeleteCommand(commands);

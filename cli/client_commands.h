@@ -31,6 +31,7 @@ Status WithFlagFor(std::string_view parameter, std::string_view flag, const Stat
 void Show(const Arguments& arguments, const Json& json, std::string_view text);
 
 void AddTableCommands(std::vector<Command>& commands);
+void AddApplyCommand(std::vector<Command>& commands);
 void AddVersionCommands(std::vector<Command>& commands);
 void AddSweepCommands(std::vector<Command>& commands);
 void AddUndeleteCommand(std::vector<Command>& commands);

@@ -52,6 +52,7 @@ std::vector<Flag> AllFlags(const Command& command) {
   const std::vector<Flag> shared = {
       {.name = "config", .value_name = "FILE", .help = "Read flags from key = value lines or a JSON object"},
       {.name = "log-level", .value_name = "LEVEL", .help = "debug, info, warning or error", .fallback = "info"},
+      {.name = "log-format", .value_name = "FORMAT", .help = "text or json", .fallback = "text"},
   };
   for (const Flag& flag : shared) {
     if (std::ranges::find(flags, flag.name, &Flag::name) == flags.end()) flags.push_back(flag);
@@ -65,13 +66,13 @@ std::string VariableOf(const Flag& flag) {
   return variable;
 }
 
+std::string Brief(const Command& command) { return command.summary.substr(0, command.summary.find(". ")); }
+
 std::string Overview(const std::vector<Command>& commands, std::string_view group) {
   const std::string prefix = group.empty() ? "" : std::string(group) + " ";
   Definitions listed;
   for (const Command& command : commands) {
-    // Only a summary's first sentence is listed.
-    const std::string brief = command.summary.substr(0, command.summary.find(". "));
-    if (command.name.starts_with(prefix)) listed.emplace_back(command.name.substr(prefix.size()), brief);
+    if (command.name.starts_with(prefix)) listed.emplace_back(command.name.substr(prefix.size()), Brief(command));
   }
   return fmt::format(
       "{0}Usage: tamp {1}COMMAND [FLAGS]\n\nCommands:\n{2}\n"

@@ -14,6 +14,9 @@ std::vector<Flag> AllFlags(const Command& command);
 // TAMP_DATA_DIR for --data-dir.
 std::string VariableOf(const Flag& flag);
 
+// The first sentence of its summary.
+std::string Brief(const Command& command);
+
 // Lists every command, or those whose first word is `group`.
 std::string Overview(const std::vector<Command>& commands, std::string_view group = {});
 

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "cli/command_line.h"
+#include "cli/completion.h"
 #include "common/base/log.h"
 #include "common/s3/store.h"
 
@@ -27,6 +28,10 @@ StringMap Environment() {
 
 int Fail(int exit_code, std::string_view message) {
   static_cast<void>(std::fflush(stdout));
+  if (LogsJson()) {
+    WriteLog(LogLevel::kError, message);
+    return exit_code;
+  }
   std::string text = "tamp: ";
   for (const std::string& line : Split(message, '\n')) text += Printable(line) + "\n";
   static_cast<void>(std::fputs(text.c_str(), stderr));
@@ -46,6 +51,10 @@ int Run(const std::vector<std::string>& words) {
   AddExportCommand(program.commands);
   AddClientCommands(program.commands);
 
+  if (!words.empty() && words.front() == kCompleteWord) {
+    static_cast<void>(std::fputs(Completions(program.commands, std::span(words).subspan(1)).c_str(), stdout));
+    return FinishOutput();
+  }
   const Result<Invocation> invocation = ParseCommandLine(program, words, Environment());
   if (!invocation.ok()) return Fail(kMisused, invocation.status().message());
   if (invocation->command == nullptr) {
@@ -53,6 +62,9 @@ int Run(const std::vector<std::string>& words) {
     return FinishOutput();
   }
   const Arguments& arguments = invocation->arguments;
+  if (const Status format = SetLogFormat(arguments.Text("log-format")); !format.ok()) {
+    return Fail(kMisused, format.In(arguments.Describe("log-format")).message());
+  }
   if (const Status level = SetLogLevel(arguments.Text("log-level")); !level.ok()) {
     return Fail(kMisused, level.In(arguments.Describe("log-level")).message());
   }

@@ -15,6 +15,8 @@ Result<std::string> ReadAuthoritiesFlag(const Arguments& arguments) {
 
 std::vector<Flag> SecurityFlags() {
   return {{"tokens-file", "FILE", "Who may call: lines of 'read TOKEN' or 'admin TOKEN'"},
+          {"admin-token", "TOKEN", "One more token that may do anything. Best given as TAMP_ADMIN_TOKEN"},
+          {"read-token", "TOKEN", "One more token that may read. Best given as TAMP_READ_TOKEN"},
           {"insecure-no-auth", "", "Listen beyond loopback although there are no tokens"},
           {"allowed-hosts", "A,B", "Without tokens, further names by which changes may be sent"},
           {"tls-cert", "FILE", "Serve HTTPS with this certificate chain, as PEM"},
@@ -28,7 +30,14 @@ Result<Security> ReadSecurityFlags(const Arguments& arguments, const std::string
   if (const auto file = arguments.Find("tokens-file")) {
     TAMP_ASSIGN(const std::string text, ReadSmallFile(*file).In(arguments.Describe("tokens-file")));
     TAMP_ASSIGN(security.access.tokens, http::Tokens::Parse(text).In(Quoted(*file)));
-  } else if (!arguments.Switch("insecure-no-auth") && !http::IsLoopback(host)) {
+  }
+  for (const auto& [flag, role] : {std::pair("admin-token", http::Role::kAdmin), {"read-token", http::Role::kRead}}) {
+    const std::optional<std::string> token = arguments.Find(flag);
+    if (!token) continue;
+    if (!security.access.tokens) security.access.tokens.emplace();
+    TAMP_TRY(security.access.tokens->Add(role, Trim(*token)).In(arguments.Describe(flag)));
+  }
+  if (!security.access.tokens && !arguments.Switch("insecure-no-auth") && !http::IsLoopback(host)) {
     return Invalid(
         "{} is not a loopback address, so others could delete tables: give --tokens-file, or --insecure-no-auth",
         Quoted(host));

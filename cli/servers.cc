@@ -27,6 +27,9 @@ namespace {
 
 constexpr Metric kMinionSlots{"tamp_minion_slots", "This minion's slots."};
 constexpr Metric kMinionRunning{"tamp_minion_running", "Attempts that this minion is running."};
+constexpr Metric kMinionMemory{"tamp_minion_memory_bytes", "This minion's resident memory."};
+constexpr Metric kMinionMemoryLimit{"tamp_minion_memory_limit_bytes", "This minion's --memory-limit."};
+constexpr Metric kBuild{"tamp_build_info", "Always 1. Its label is this server's version."};
 
 constexpr Millis kCancelWait = std::chrono::seconds(3);
 
@@ -93,13 +96,19 @@ class Process {
   }
 
   Status Start() {
+    metrics_.Fix(kBuild, {{"version", TAMP_VERSION}}, 1);
     if (options_.minion) TAMP_TRY(StartMinion(*options_.minion));
     if (options_.deep_store) {
       StartController();
     } else {
       ServeMinionRoutes();
     }
-    fmt::print("Listening on {}\n", UrlAt(options_.host));
+    // Log collectors mix the two streams.
+    if (LogsJson()) {
+      LogInfo("Listening on {}", UrlAt(options_.host));
+    } else {
+      fmt::print("Listening on {}\n", UrlAt(options_.host));
+    }
     static_cast<void>(std::fflush(stdout));
     return {};
   }
@@ -127,6 +136,14 @@ class Process {
     });
   }
 
+  // It depends on nothing outside, as a restart would mend no outage.
+  void AddLivenessRoute(http::Router& router) {
+    router.Add("GET", "/health/liveness", [this](const http::Request&) {
+      loop_.Run([] {});
+      return http::TextResponse("OK");
+    });
+  }
+
   void DrainMinion(Millis patience) {
     const auto done = [this] {
       drained_ = true;
@@ -149,6 +166,7 @@ class Process {
   Status StartMinion(const MinionOptions& minion) {
     minion::Resources resources = minion.resources;
     resources.streams = streams_;
+    metrics_.Fix(kMinionMemoryLimit, {}, static_cast<double>(resources.memory_bytes));
     TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(resources, plugins_, progress_, metrics_));
     const MinionRecord self{fmt::format("Minion_{}_{}", options_.advertised_host, server_->port()),
                             options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
@@ -181,12 +199,15 @@ class Process {
     });
     rest_ = std::make_unique<controller::RestService>(
         controller::Gate(loop_, controller_), options_.deep_store, metrics_, EnvironmentVariable,
-        controller::Peers{options_.security.tls != nullptr, options_.security.authorities});
+        controller::Peers{options_.security.tls != nullptr, options_.security.authorities,
+                          UrlAt(options_.advertised_host)});
+    AddLivenessRoute(rest_->router());
     if (options_.minion) minion::AddProgressRoute(rest_->router(), progress_);
     Accept([this](http::Request request) { return rest_->Serve(std::move(request)); });
   }
 
   void ServeMinionRoutes() {
+    AddLivenessRoute(minion_routes_);
     minion::AddProgressRoute(minion_routes_, progress_);
     minion_routes_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
       bool healthy = false;
@@ -201,6 +222,7 @@ class Process {
         gauges = {{kMinionSlots, {}, static_cast<double>(minion_->slots())},
                   {kMinionRunning, {}, static_cast<double>(minion_->running())}};
       });
+      gauges.push_back({kMinionMemory, {}, static_cast<double>(minion::ResidentBytes())});
       return http::Response{.content_type = kMetricsContentType, .body = metrics_.Render(gauges)};
     });
     Accept([this](http::Request request) { return minion_routes_.Dispatch(std::move(request)); });

@@ -67,10 +67,7 @@ Result<std::string> ReadSmallFile(const std::string& path) {
 }
 
 Result<StringMap> ParseSettings(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return Invalid("the file is saved as UTF-16: save it as UTF-8");
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  TAMP_ASSIGN(text, AsUtf8(text));
   if (!Trim(text).starts_with('{')) return ParseLines(text);
   TAMP_ASSIGN(const Json object, ParseJsonObject(text));
   return ToStringMap(object);

@@ -5,47 +5,18 @@
 #include <cstdio>
 
 #include "cli/client_commands.h"
+#include "cli/documents.h"
 #include "cli/output.h"
 #include "cli/reports.h"
-#include "cli/settings_file.h"
 #include "common/base/json.h"
 
 namespace tamp::cli {
 namespace {
 
-// A schema or table config in a file. Its text is sent as it is: the controller is the judge of it.
-struct Document {
-  std::string label;  // For messages.
-  std::string text;
-  std::string name;  // A table's has its type suffix.
-};
-
-Result<Document> ReadDocument(const std::string& path, const char* name_key) {
-  Document document{.label = Quoted(path)};
-  TAMP_ASSIGN(document.text, ReadSmallFile(path));
-  TAMP_ASSIGN(const Json json, ParseJsonObject(document.text).In(document.label));
-  document.name = TextField(json, name_key);
-  if (document.name.empty()) return Invalid("{} has no {}", document.label, name_key);
-  const std::string type = ToUpper(TextField(json, "tableType"));
-  if (!type.empty() && WithoutTypeSuffix(document.name) == document.name) document.name += "_" + type;
-  return document;
-}
-
 Status CheckNamesMatch(const Document& schema, const Document& table) {
   if (schema.name == WithoutTypeSuffix(table.name)) return {};
   return Invalid("a schema takes the name of its table, but {} has schemaName {} and {} has tableName {}", schema.label,
                  Quoted(schema.name), table.label, Quoted(WithoutTypeSuffix(table.name)));
-}
-
-// Names the file in a refusal of it, and passes on what the controller ignored in it.
-Status Accepted(const Document& document, const Result<Json>& reply) {
-  if (!reply.ok())
-    return reply.status().code() == Code::kUnavailable ? reply.status() : reply.status().In(document.label);
-  for (const auto& key : Field(*reply, "unrecognizedProperties").items()) {
-    Warn(fmt::format("{}: {} is not a known key, and has no effect", document.label, Quoted(key.key())));
-  }
-  for (const std::string& warning : TextListField(*reply, "warnings")) Warn(document.label + ": " + warning);
-  return {};
 }
 
 std::string SchemaPath(const Document& schema) { return "/schemas/" + PercentEncode(schema.name); }
@@ -94,11 +65,6 @@ Status Create(const ApiClient& api, const Arguments& arguments) {
   }
   Show(arguments, {{"table", table.name}}, fmt::format("Created table {}.\n", Printable(table.name)));
   return {};
-}
-
-Status UpdateConfig(const ApiClient& api, const Document& table, bool force) {
-  const std::string path = fmt::format("/tables/{}{}", PercentEncode(table.name), force ? "?force=true" : "");
-  return WithFlagFor("force=true", "--force", Accepted(table, api.Put(path, table.text)));
 }
 
 Status Update(const ApiClient& api, const Arguments& arguments) {

@@ -192,7 +192,7 @@ Status Admin::DeleteTables(const std::vector<const TableState*>& tables, std::op
     Commit commit{
         .operation = Operation::kDrop, .author = kRestAuthor, .keep_removed_for = keep_files_for, .changes_rows = true};
     for (const auto& [name, segment] : table->segments) commit.removed.push_back(name);
-    LogInfo("deleting table {}", table->name());
+    LogInfo(About{table->name()}, "deleting table {}", table->name());
     TAMP_TRY(tables_.Append(root, std::move(commit)));
     sweeper_.Sweep(root, Sweeper::Reach::kRemoved);
   }
@@ -215,7 +215,7 @@ Status Admin::DeleteSegments(const TableState& table, std::vector<std::string> n
                 .changes_rows = true,
                 .keys = SignalsOfRemoval(table, names)};
   TAMP_TRY(CheckCommit(table, commit));
-  LogInfo("deleting {} segment(s) of {}", names.size(), table.name());
+  LogInfo(About{table.name()}, "deleting {} segment(s) of {}", names.size(), table.name());
   queue_.DropClaimants(table.root, names, "was deleted");
   TAMP_TRY(tables_.Append(table.root, std::move(commit)));
   sweeper_.Sweep(table.root, Sweeper::Reach::kRemoved);
@@ -227,7 +227,7 @@ Status Admin::Hold(const TableState& table, std::string reason) {
   if (table.hold.held && (reason.empty() || reason == table.hold.reason)) return {};
   const TableHold hold{true, std::move(reason), table.hold.held ? table.hold.time : term_.Now()};
   TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .hold = hold}));
-  LogInfo("{} is on hold: {}", table.name(), Quoted(hold.reason));
+  LogInfo(About{table.name()}, "{} is on hold: {}", table.name(), Quoted(hold.reason));
   sweeper_.OnHoldChanged(table);
   return {};
 }
@@ -235,7 +235,7 @@ Status Admin::Hold(const TableState& table, std::string reason) {
 Status Admin::Release(const TableState& table) {
   if (!table.hold.held) return {};
   TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .hold = TableHold()}));
-  LogInfo("{} is no longer on hold", table.name());
+  LogInfo(About{table.name()}, "{} is no longer on hold", table.name());
   sweeper_.OnHoldChanged(table);
   return {};
 }

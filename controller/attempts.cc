@@ -15,6 +15,8 @@ constexpr Metric kFailedAttempts{"tamp_attempts_failed_total", "Attempts that fa
 constexpr Metric kStaleLoads{"tamp_loads_repeated_total", "Loads that ran again because keys changed under them."};
 constexpr Metric kCrashes{"tamp_minions_lost_total", "Minions that were lost with attempts under way."};
 
+About AboutAttempt(const Subtask& subtask) { return {subtask.table_name, subtask.name, subtask.attempt_id}; }
+
 }  // namespace
 
 Attempts::Attempts(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate, Streams& streams, Fleet& fleet,
@@ -132,11 +134,12 @@ void Attempts::Commit(const Subtask& subtask, const Proposal& proposal, Transact
   }
   if (!staged.ok()) return Fail(subtask, {staged}, std::move(together));
   if (!proposal.removed.empty()) {
-    LogInfo("{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(), subtask.table_name,
-            proposal.added.size());
+    LogInfo(AboutAttempt(subtask), "{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(),
+            subtask.table_name, proposal.added.size());
   }
   if (commit.recount) {
-    for (const std::string& warning : proposal.warnings) LogWarning("{}: {}", subtask.table_name, warning);
+    for (const std::string& warning : proposal.warnings)
+      LogWarning(AboutAttempt(subtask), "{}: {}", subtask.table_name, warning);
   }
   queue_.Finish(subtask.id, {SubtaskState::kCompleted, {}, &proposal, &commit}, std::move(together));
   if (!proposal.progress.empty()) streams_.OnCommitted(subtask, proposal);
@@ -158,13 +161,15 @@ void Attempts::DiscardFiles(const Subtask& subtask, const Proposal& proposal) {
 
 void Attempts::Fail(const Subtask& subtask, const Failure& failure, Transaction together) {
   const auto& [error, evidence, final_state] = failure;
-  LogWarning("attempt {} of {} on {} failed: {}", subtask.attempts, subtask.name, subtask.minion_name, error.message());
+  LogWarning(AboutAttempt(subtask), "attempt {} of {} on {} failed: {}", subtask.attempts, subtask.name,
+             subtask.minion_name, error.message());
   term_.metrics.Count(kFailedAttempts, {{"table", subtask.table_name}, {"task_type", subtask.task.type}});
   if (error.code() != Code::kInvalid && !IsLastAttempt(subtask)) {
     return queue_.Retry(subtask.id, error, term_.Now() + BackOff(subtask.attempts), evidence, std::move(together));
   }
   const bool parks = Parks(subtask, evidence);
-  if (parks) LogWarning("{} of {} is parked until 'tamp task retry'", subtask.name, subtask.table_name);
+  if (parks)
+    LogWarning(AboutAttempt(subtask), "{} of {} is parked until 'tamp task retry'", subtask.name, subtask.table_name);
   queue_.Finish(subtask.id, {.state = final_state, .error = error, .evidence = evidence, .parks = parks},
                 std::move(together));
 }

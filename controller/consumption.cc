@@ -42,7 +42,7 @@ Status Consumption::Pause(const TableState& table, const std::string& comment) {
   TAMP_TRY(CheckReadsStreams(table));
   const ConsumptionPause pause{true, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
   TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .pause = pause}));
-  LogInfo("consumption of {} is paused", table.name());
+  LogInfo(About{table.name()}, "consumption of {} is paused", table.name());
   for (const Subtask* subtask : queue_.Claimants(table.root)) {
     if (subtask->spec.reads.empty()) continue;
     if (subtask->state == SubtaskState::kRunning) {
@@ -62,7 +62,7 @@ Status Consumption::Resume(const TableState& table, const ResumeRequest& request
   if (request.offset) TAMP_TRY(CheckWithinLog(streams_.TopicsOf(table.root), resumed));
   const ConsumptionPause pause{false, std::string(Prefix(comment, kMaxCommentBytes)), term_.Now()};
   TAMP_TRY(tables_.Append(table.root, {.author = kRestAuthor, .positions = std::move(resumed), .pause = pause}));
-  LogInfo("consumption of {} is resumed", table.name());
+  LogInfo(About{table.name()}, "consumption of {} is resumed", table.name());
   streams_.LookNow(table.root);
   return {};
 }
@@ -120,7 +120,8 @@ void Consumption::Account(const std::string& table, const StreamProgress& progre
     term_.metrics.Count(metric, labels, static_cast<double>(amount));
   };
   const auto warn = [&](const std::string& what) {
-    LogWarning("{}, partition {} of {}: {}", table, progress.partition, progress.topic, what);
+    LogWarning(About{std::string(table)}, "{}, partition {} of {}: {}", table, progress.partition, progress.topic,
+               what);
   };
   const OffsetRange lost = progress.lost.value_or(OffsetRange());
   count(kRecords, progress.records);

@@ -50,7 +50,7 @@ void Controls::SetStopped(const std::string& task_type, bool stopped) {
 
 void Controls::SetPaused(const TableState& table, bool paused) {
   if (OfTable(table.root).paused == paused) return;
-  LogInfo("the tasks of {} are {}", table.name(), paused ? "paused" : "resumed");
+  LogInfo(About{table.name()}, "the tasks of {} are {}", table.name(), paused ? "paused" : "resumed");
   record_.tables[table.root].paused = paused;
   Save();
 }
@@ -66,15 +66,15 @@ void Controls::NoteCrash(const TableState& table) {
   std::erase_if(controls.crashes, [&](Instant crash) { return now - crash > kCrashMemory; });
   controls.crashes.push_back(now);
   if (controls.crashes.size() >= kCrashesToQuarantine && !std::exchange(controls.quarantined, true)) {
-    LogWarning("{} is quarantined: its subtasks have crashed {} minions within an hour", table.name(),
-               controls.crashes.size());
+    LogWarning(About{table.name()}, "{} is quarantined: its subtasks have crashed {} minions within an hour",
+               table.name(), controls.crashes.size());
   }
   Save();
 }
 
 void Controls::LiftQuarantine(const TableState& table) {
   if (!OfTable(table.root).quarantined) return;
-  LogInfo("the quarantine of {} is lifted", table.name());
+  LogInfo(About{table.name()}, "the quarantine of {} is lifted", table.name());
   record_.tables[table.root] = {.paused = OfTable(table.root).paused};
   Save();
 }

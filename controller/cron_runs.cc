@@ -7,6 +7,7 @@ namespace tamp::controller {
 namespace {
 
 constexpr Metric kFirings{"tamp_cron_firings_total", "Times that a table's schedule ran its generator."};
+constexpr Metric kSkipped{"tamp_cron_skipped_total", "Times that a schedule was too late to fire."};
 
 }  // namespace
 
@@ -19,6 +20,11 @@ std::vector<CronRuns::Job> CronRuns::Jobs() {
   jobs.reserve(jobs_.size());
   for (const auto& [name, job] : jobs_) jobs.push_back(job);
   return jobs;
+}
+
+const CronRuns::Job* CronRuns::Find(const std::string& table_root, const std::string& task_type) const {
+  const auto found = jobs_.find(layout::ScheduleName(table_root, task_type));
+  return found == jobs_.end() ? nullptr : &found->second;
 }
 
 void CronRuns::Sync() {
@@ -61,7 +67,9 @@ void CronRuns::Fire(const std::string& name, Job& job, const Settings& settings)
   if (!job.schedule || !job.next || *job.next > now) return;
   std::optional<Instant> due = job.next;
   if (settings.skip_late_firings && now - *due > settings.max_firing_delay) {
-    LogWarning("{} on {} skips its firing of {}, which is late", job.task_type, job.table, FormatIso(*due));
+    LogWarning(About{job.table}, "{} on {} skips its firing of {}, which is late", job.task_type, job.table,
+               FormatIso(*due));
+    term_.metrics.Count(kSkipped, {{"table", job.table}, {"task_type", job.task_type}});
     due = job.schedule->NextAfter(now - settings.max_firing_delay);
   }
   job.next = job.schedule->NextAfter(now);

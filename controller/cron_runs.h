@@ -30,6 +30,8 @@ class CronRuns {
   CronRuns(Term& term, Tables& tables, Scheduler& scheduler, std::map<std::string, ScheduleMark> marks);
 
   std::vector<Job> Jobs();
+  // Null if the table has no schedule for the type.
+  const Job* Find(const std::string& table_root, const std::string& task_type) const;
   // Follows changes to the tables' configs.
   void Sync();
   void Tick(const Settings& settings);

@@ -86,6 +86,10 @@ bool Worker::HasSlot(bool to_ingest) const {
   return std::ssize(running) < slots || (to_ingest && std::ranges::none_of(running, &Subtask::ingests));
 }
 
+bool WaitsItsTurn(const Subtask& subtask, const Surroundings& around) {
+  return IsKeyedLoad(subtask, around) && AwaitsOtherLoads(subtask, around.loads);
+}
+
 Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers) {
   Worker* any = LeastBusy(subtask, around, workers);
   if (any == nullptr || !IsKeyedLoad(subtask, around)) return any;
@@ -98,7 +102,7 @@ Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Work
 
 Worker* ChooseToEmpty(const Subtask& suspect, const Surroundings& around, std::span<Worker> workers) {
   // Keeping a minion for it could shut out the very loads that it waits for.
-  if (IsKeyedLoad(suspect, around) && AwaitsOtherLoads(suspect, around.loads)) return nullptr;
+  if (WaitsItsTurn(suspect, around)) return nullptr;
   Worker* best = nullptr;
   for (Worker& worker : workers) {
     if (worker.slots > 0 && MayRun(worker, suspect) &&

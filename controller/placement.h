@@ -30,6 +30,9 @@ struct Surroundings {
   Instant now;
 };
 
+// Whether it is a load that has to wait for other loads of its table, however many minions are free.
+bool WaitsItsTurn(const Subtask& subtask, const Surroundings& around);
+
 // The minion that is to run the subtask now, or null if it has to wait.
 Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers);
 

@@ -105,7 +105,7 @@ void Publisher::OnPublished(const std::string& root, const Status& outcome, Chec
     OnPublishFailed(root, outcome);
   } else if (std::exchange(table.failures, 0) > 0) {
     table.problem = {};
-    LogInfo("{} is being published again", table.name);
+    LogInfo(About{table.name}, "{} is being published again", table.name);
   }
   if (work.copy) WriteCheckpoints(root, std::move(work));
   for (const auto& look : std::exchange(table.looks, {})) look(table.writer->publication().delta);
@@ -156,7 +156,7 @@ void Publisher::OnCheckpointFailed(const std::string& root, const Status& error)
 
 void Publisher::Retry(const std::string& root, const Status& error, int failures, void (*ready)(Table&)) {
   const std::string& name = tables_.at(root).name;
-  if (failures == 1) LogWarning("publishing {}: {}", name, error.message());
+  if (failures == 1) LogWarning(About{name}, "publishing {}: {}", name, error.message());
   term_.metrics.Count(kPublishFailures, {{"table", name}});
   term_.on_deep_store_error(error);
   scope_.Post(

@@ -50,7 +50,7 @@ Result<std::string> Replacements::Start(const TableState& table, std::vector<std
     for (const std::string& other : in_the_way) TAMP_TRY(Revert(table, other, true));
   }
   TAMP_TRY(Append(table, std::move(stage)));
-  LogInfo("lineage entry {} of {} is staged", id, table.name());
+  LogInfo(About{table.name()}, "lineage entry {} of {} is staged", id, table.name());
   return id;
 }
 
@@ -70,7 +70,7 @@ Status Replacements::End(const TableState& table, const std::string& id, std::ve
                           .changes_rows = true,
                           .set = id,
                           .replace_to = std::move(kept)}));
-  LogInfo("{} has switched to lineage entry {}", table.name(), id);
+  LogInfo(About{table.name()}, "{} has switched to lineage entry {}", table.name(), id);
   return {};
 }
 
@@ -80,7 +80,7 @@ Status Replacements::Revert(const TableState& table, const std::string& id, bool
     return Conflict("lineage entry {} is in progress: reverting it needs forceRevert=true", id);
   }
   TAMP_TRY(Append(table, RevertOf(table, id, kOnRequest)));
-  LogInfo("lineage entry {} of {} is reverted", id, table.name());
+  LogInfo(About{table.name()}, "lineage entry {} of {} is reverted", id, table.name());
   sweeper_.Sweep(table.root, Sweeper::Reach::kRemoved);
   return {};
 }
@@ -91,7 +91,7 @@ void Replacements::Expire(const TableState& table) {
   for (const NamedUpload* upload : UnfinishedUploads(table)) receiving.insert(upload->replacement);
   const LineageExpiry expiry = PlanLineageExpiry(table, receiving, term_.Now());
   for (const std::string& id : expiry.reverted) {
-    LogWarning("lineage entry {} of {} was abandoned, and is reverted", id, table.name());
+    LogWarning(About{table.name()}, "lineage entry {} of {} was abandoned, and is reverted", id, table.name());
     LogIfFailed(Append(table, RevertOf(table, id, kOnExpiry)));
   }
   if (!expiry.forgotten.empty()) LogIfFailed(Append(table, {.author = kOnExpiry, .forgotten = expiry.forgotten}));

@@ -101,7 +101,7 @@ Status Restore(Leader& leader, const FoundTable& found, const CheckpointRecord& 
   // The log begins anew with the next commit.
   if (!found.head.has_delta_log && commits.empty()) commits.push_back({.author = kRestoreAuthor});
   leader.tables.Restore(found.head.publication, checkpoint, std::move(commits));
-  LogInfo("restored {} at version {}", table.name(), table.version);
+  LogInfo(About{table.name()}, "restored {} at version {}", table.name(), table.version);
   return {};
 }
 

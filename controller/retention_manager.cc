@@ -43,7 +43,7 @@ bool RetentionManager::Expire(const std::string& table_root) {
   if (found == nullptr) return false;
   const TableState& table = *found;
   if (!table.dropped && !table.config().retention_problem.empty()) {
-    LogWarning("retention keeps all of {}: {}", table.name(), table.config().retention_problem);
+    LogWarning(About{table.name()}, "retention keeps all of {}: {}", table.name(), table.config().retention_problem);
   }
   std::set<std::string_view> in_use;
   for (const Subtask* subtask : queue_.Running()) {
@@ -53,7 +53,7 @@ bool RetentionManager::Expire(const std::string& table_root) {
   if (expiry.deferred) deferred_.insert(table.root);
   if (expiry.segments.empty()) return false;
 
-  LogInfo("retention removes {} segment(s) of {}", expiry.segments.size(), table.name());
+  LogInfo(About{table.name()}, "retention removes {} segment(s) of {}", expiry.segments.size(), table.name());
   term_.metrics.Count(kExpired, {{"table", table.name()}}, static_cast<double>(expiry.segments.size()));
   queue_.DropClaimants(table.root, expiry.segments, "passed retention");
   LogIfFailed(tables_.Append(table.root, {.operation = Operation::kExpire,

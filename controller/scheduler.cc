@@ -13,6 +13,7 @@ namespace {
 
 constexpr Metric kScheduled{"tamp_subtasks_scheduled_total", "Subtasks that generators planned."};
 constexpr Metric kGenerationErrors{"tamp_generation_errors_total", "Generator runs that failed."};
+constexpr Metric kGenerationTime{"tamp_generation_duration_seconds", "How long generator runs took."};
 constexpr Metric kSpent{"tamp_segments_spent_total", "Segments with no valid row that a commit alone removed."};
 
 // A generator's mistake must not let two subtasks share an input.
@@ -72,6 +73,15 @@ std::vector<std::string> Scheduler::TypesOf(const TableState& table) const {
   return types;
 }
 
+std::vector<std::string> Scheduler::TypesThatRun(const TableState& table) const {
+  std::vector<std::string> types = TypesOf(table);
+  for (const auto& plugin : term_.plugins.all) {
+    if (plugin->Due(table) == Cadence::kContinuous && !table.config().tasks.contains(plugin->type()))
+      types.emplace_back(plugin->type());
+  }
+  return types;
+}
+
 Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
                                 bool by_name) const {
   TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
@@ -96,6 +106,17 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
   TAMP_TRY(CheckClaims(table, unfinished, plan));
   ExplainParked(queue_.WorkOf(table.root).parked, plan);
   return plan;
+}
+
+std::vector<Arrears> Scheduler::ArrearsOf(const TableState& table, const std::string& task_type) const {
+  const TaskPlugin* plugin = term_.plugins.FindListable(task_type);
+  const StringMap* block = plugin == nullptr ? nullptr : BlockFor(*table.definition, *plugin);
+  return block == nullptr ? std::vector<Arrears>() : plugin->ArrearsOf({table, *block, {}, term_.config, term_.Now()});
+}
+
+const Generation* Scheduler::GenerationOf(const TableState& table, const std::string& task_type) const {
+  const auto found = generations_.find({table.root, task_type});
+  return found == generations_.end() ? nullptr : &found->second;
 }
 
 std::vector<std::string> Scheduler::WarningsFor(DefinitionPtr definition) const {
@@ -137,14 +158,16 @@ void Scheduler::ScheduleOne(Pass& pass, const TableState& table, const std::stri
   }
   const Labels labels{{"table", table.name()}, {"task_type", task_type}};
   pass.result.tasks.try_emplace(task_type);
+  const Instant began = term_.Now();
   Result<Plan> plan = PlanWithinLimit(pass, table, task_type);
+  term_.metrics.Observe(kGenerationTime, {{"task_type", task_type}}, term_.Now() - began);
   if (const Status removed = plan.ok() ? RemoveSpent(table, task_type, plan->spent) : Status(); !removed.ok())
     plan = removed;
   LogChangedWarnings(table, task_type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
-  if (!plan.ok()) {
-    pass.result.errors.push_back(about(plan.status().message()));
-    return term_.metrics.Count(kGenerationErrors, labels);
-  }
+  Generation& generation = generations_[{table.root, task_type}];
+  generation = {plan.ok() ? began : generation.last_success, plan.status().message()};
+  term_.metrics.Count(kGenerationErrors, labels, plan.ok() ? 0 : 1);
+  if (!plan.ok()) return pass.result.errors.push_back(about(plan.status().message()));
   term_.metrics.Count(kScheduled, labels, static_cast<double>(plan->subtasks.size()));
   if (plan->subtasks.empty()) return;
   std::string tag = pass.request.minion_tag.value_or(Lookup(*block, "minionInstanceTag").value_or(""));
@@ -211,7 +234,7 @@ Status Scheduler::RemoveSpent(const TableState& table, const std::string& task_t
   const size_t count = segments.size();
   TAMP_TRY(tables_.Append(table.root,
                           {.operation = Operation::kRewrite, .author = task_type, .removed = std::move(segments)}));
-  LogInfo("{} removes {} segment(s) of {} that have no valid row", task_type, count, table.name());
+  LogInfo(About{table.name()}, "{} removes {} segment(s) of {} that have no valid row", task_type, count, table.name());
   term_.metrics.Count(kSpent, {{"table", table.name()}}, static_cast<double>(count));
   return {};
 }
@@ -221,7 +244,8 @@ void Scheduler::LogChangedWarnings(const TableState& table, const std::string& t
                                    std::vector<std::string> warnings) {
   std::vector<std::string>& logged = logged_warnings_[{table.root, task_type}];
   if (logged == warnings) return;
-  for (const std::string& warning : warnings) LogWarning("{} on {}: {}", task_type, table.name(), warning);
+  for (const std::string& warning : warnings)
+    LogWarning(About{table.name()}, "{} on {}: {}", task_type, table.name(), warning);
   logged = std::move(warnings);
 }
 

@@ -30,6 +30,12 @@ struct ScheduleResult {
   std::vector<std::string> refusals;                      // Why a type was not planned.
 };
 
+// How a table's generator of one type has fared under this leader.
+struct Generation {
+  std::optional<Instant> last_success;
+  std::string error;  // Of its latest run.
+};
+
 // Runs generators, and queues what they plan.
 class Scheduler {
  public:
@@ -39,10 +45,15 @@ class Scheduler {
   Result<const TaskPlugin*> FindPlugin(std::string_view task_type) const;
   // The types that a table lists and that have a plugin.
   std::vector<std::string> TypesOf(const TableState& table) const;
+  // Those, and the types that run for it all the time.
+  std::vector<std::string> TypesThatRun(const TableState& table) const;
 
   // A dry run: it changes nothing.
   Result<Plan> PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
                        bool by_name = false) const;
+  std::vector<Arrears> ArrearsOf(const TableState& table, const std::string& task_type) const;
+  // Null before its first run.
+  const Generation* GenerationOf(const TableState& table, const std::string& task_type) const;
   // What the generators have to say about a config by itself, with no segments.
   std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
@@ -83,6 +94,7 @@ class Scheduler {
   const Streams& streams_;
   const Controls& controls_;
   std::map<JobKey, std::vector<std::string>> logged_warnings_;
+  std::map<JobKey, Generation> generations_;
   std::list<KeptClaim> kept_claims_;
 };
 

@@ -103,7 +103,7 @@ void Streams::Look(const std::string& root, Topic& topic) {
 void Streams::OnLook(const TableState& table, Topic& topic, const Result<stream::TopicInfo>& info, Instant began) {
   const bool outage = info.status().code() == Code::kUnavailable;
   if (!info.ok() && !outage && info.status().message() != topic.problem.message()) {
-    LogWarning("{} cannot read {}: {}", table.name(), topic.source.topic, info.status().message());
+    LogWarning(About{table.name()}, "{} cannot read {}: {}", table.name(), topic.source.topic, info.status().message());
   }
   // Before the last look is forgotten.
   MovePositions(table, topic, info, began);
@@ -138,13 +138,14 @@ void Streams::MovePositions(const TableState& table, const Topic& topic, const R
       info.status().code() == Code::kNotFound && (first_sight || topic.problem.code() == Code::kNotFound);
   if (!info.ok() && !missing) return;
   if (first_sight && info.ok() && !TimesWanted(table, topic.source, began).empty()) {
-    LogInfo("{} starts on {} by the records' timestamps", table.name(), name);
+    LogInfo(About{table.name()}, "{} starts on {} by the records' timestamps", table.name(), name);
   }
   const PartitionPositions changed = info.ok() ? Reconcile(table, topic.source, *info, began) : Doubted(table, name);
   if (changed.empty() && !first_sight) return;
   for (const auto& [partition, position] : changed) {
     if (position.halt)
-      LogWarning("{} halts partition {} of {}: {}", table.name(), partition, name, position.halt->detail);
+      LogWarning(About{table.name()}, "{} halts partition {} of {}: {}", table.name(), partition, name,
+                 position.halt->detail);
   }
   LogIfFailed(tables_.Append(table.root, {.author = "StreamWatcher", .positions = {{name, changed}}}));
 }
@@ -193,8 +194,8 @@ void Streams::PausePartition(const std::string& root, Topic& topic, int32_t part
   if (!gate_.pauses_partitions()) return;
   std::optional<Pause>& pause = topic.partitions[partition].pause;
   if (!pause)
-    LogWarning("{} pauses partition {} of {}: {}", tables_.FindByRoot(root)->name(), partition, topic.source.topic,
-               reason);
+    LogWarning(About{tables_.FindByRoot(root)->name()}, "{} pauses partition {} of {}: {}",
+               tables_.FindByRoot(root)->name(), partition, topic.source.topic, reason);
   pause = {reason, term_.Now()};
   for (const Subtask* subtask : queue_.Unfinished(root)) {
     if (Reads(*subtask, topic.source.topic, partition)) queue_.WindDown(subtask->id);
@@ -202,7 +203,7 @@ void Streams::PausePartition(const std::string& root, Topic& topic, int32_t part
 }
 
 void Streams::Unpause(const TableState& table, Topic& topic, int32_t partition) {
-  LogInfo("{} has resumed partition {} of {}", table.name(), partition, topic.source.topic);
+  LogInfo(About{table.name()}, "{} has resumed partition {} of {}", table.name(), partition, topic.source.topic);
   topic.partitions[partition].pause.reset();
 }
 

@@ -247,10 +247,12 @@ void Sweeper::Finish(Run& run) {
   Run ended = std::move(runs_.extract(run.root).mapped());
   if (const TableState* table = tables_.FindByRoot(ended.root)) {
     const FileTotal& total = ended.report.deleted.total;
-    if (total.files > 0) LogInfo("deleted {} file(s) of {}, {}", total.files, table->name(), FormatSize(total.bytes));
+    if (total.files > 0)
+      LogInfo(About{table->name()}, "deleted {} file(s) of {}, {}", total.files, table->name(),
+              FormatSize(total.bytes));
+    term_.metrics.Count(kSweepFailures, {{"table", table->name()}}, ended.error.ok() ? 0 : 1);
     if (!ended.error.ok()) {
-      LogWarning("sweeping {} failed: {}", table->name(), ended.error.message());
-      term_.metrics.Count(kSweepFailures, {{"table", table->name()}});
+      LogWarning(About{table->name()}, "sweeping {} failed: {}", table->name(), ended.error.message());
     } else if (*ended.stop) {
       ended.error = Conflict("a hold on table {} stopped the sweep, after {} file(s)", table->name(), total.files);
       if (!table->hold.held) ResumeIfOwed(*table);

@@ -23,7 +23,8 @@ int64_t TaskAdmin::Cancel(const Task& task) {
     queue_.Finish(subtask->id, {SubtaskState::kAborted, Cancelled("it was cancelled")});
     ++cancelled;
   }
-  if (cancelled > 0) LogInfo("{} subtask(s) of {} are cancelled", cancelled, task.info.name);
+  if (cancelled > 0)
+    LogInfo(About{.task = task.info.name}, "{} subtask(s) of {} are cancelled", cancelled, task.info.name);
   return cancelled;
 }
 
@@ -50,7 +51,8 @@ std::vector<std::string> TaskAdmin::Retry(const TableState& table, std::string_v
     queue_.Reopen(subtask->id, ReadAttemptLimits(term_.config, subtask->task.type, subtask->task.minion_tag));
     released.push_back(subtask->name);
   }
-  if (!released.empty()) LogInfo("{} parked subtask(s) of {} are released", released.size(), table.name());
+  if (!released.empty())
+    LogInfo(About{table.name()}, "{} parked subtask(s) of {} are released", released.size(), table.name());
   if (name.empty() || !released.empty()) controls_.LiftQuarantine(table);
   return released;
 }

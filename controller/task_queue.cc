@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMaxInfoBytes = 1000;
 constexpr Metric kFinished{"tamp_subtasks_finished_total", "Subtasks that ended, by outcome."};
+constexpr Metric kQueueTime{"tamp_subtask_wait_duration_seconds", "How long subtasks waited for their first attempt."};
 
 const char* OutcomeLabel(SubtaskState state) {
   if (state == SubtaskState::kCompleted) return "completed";
@@ -30,6 +31,14 @@ void Record(const Evidence& evidence, Subtask& subtask) {
   if (evidence.memory_bytes > 0) subtask.memory_bytes = evidence.memory_bytes;
 }
 
+void NoteEnd(const Subtask& subtask, LatestEnds& ends) {
+  if (subtask.state == SubtaskState::kCompleted) ends.completed = std::max(ends.completed, subtask.finished);
+  const bool failed = subtask.state == SubtaskState::kFailed || subtask.state == SubtaskState::kTimedOut;
+  if (!failed || subtask.finished < ends.failed) return;
+  ends.failed = subtask.finished;
+  ends.failure = subtask.info;
+}
+
 }  // namespace
 
 TaskQueue::TaskQueue(Term& term, std::vector<Subtask> stored) : term_(term), scope_(term.loop) {
@@ -46,6 +55,12 @@ const Subtask* TaskQueue::Find(SubtaskId id) const {
 const Subtask* TaskQueue::FindRunning(std::string_view attempt_id) const {
   const auto found = index_.running_by_attempt().find(attempt_id);
   return found == index_.running_by_attempt().end() ? nullptr : found->second;
+}
+
+const LatestEnds& TaskQueue::EndsOf(const std::string& table_root, const std::string& task_type) const {
+  static const LatestEnds none;
+  const auto found = ends_.find({table_root, task_type});
+  return found == ends_.end() ? none : found->second;
 }
 
 std::vector<const Subtask*> TaskQueue::Running() const { return ValuesOf(index_.running_by_attempt()); }
@@ -83,6 +98,8 @@ void TaskQueue::Start(SubtaskId id, const std::string& minion_session, const std
     for (const Segment& input : order.inputs) input_keys += StandingOf(input, order.keys).live;
   }
   Update(id, {Op::Create(layout::Assignment(minion_session, order.attempt_id), Encode(order))}, [&](Subtask& subtask) {
+    if (!subtask.started)
+      term_.metrics.Observe(kQueueTime, {{"task_type", subtask.task.type}}, term_.Now() - subtask.task.created);
     subtask.state = SubtaskState::kRunning;
     ++subtask.attempts;
     subtask.attempt_id = order.attempt_id;
@@ -212,6 +229,7 @@ void TaskQueue::Index(const Subtask& subtask) {
   Task& task = tasks_.at(subtask.task.name);
   task.tally.Add(subtask);
   task.by_table[subtask.table_root].Add(subtask);
+  if (!subtask.claims()) NoteEnd(subtask, ends_[{subtask.table_root, subtask.task.type}]);
   const Millis rest = subtask.retry_at ? *subtask.retry_at - term_.Now() : Millis(0);
   index_.Put(subtask, rest > Millis(0));
   if (rest <= Millis(0)) return;

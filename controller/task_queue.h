@@ -38,6 +38,13 @@ struct Outcome {
   bool parks = false;
 };
 
+// Among the subtasks of one table and type that this leader has listed. Parked ones are left out.
+struct LatestEnds {
+  std::optional<Instant> completed;
+  std::optional<Instant> failed;
+  std::string failure;
+};
+
 // Every subtask, and every change of state that one can make. Each change is submitted to the journal, in one
 // transaction with any `together` ops. A running subtask has an assignment node, and only such a one has.
 class TaskQueue {
@@ -54,6 +61,7 @@ class TaskQueue {
   // Only those that are not backing off.
   const std::map<Lane, std::set<SubtaskId>>& lanes() const { return index_.lanes(); }
   const TableWork& WorkOf(std::string_view table_root) const { return index_.Of(table_root); }
+  const LatestEnds& EndsOf(const std::string& table_root, const std::string& task_type) const;
   // These four give copies, so the caller may change the subtasks as it goes.
   std::vector<const Subtask*> Running() const;
   std::vector<const Subtask*> Unfinished(std::string_view table_root) const;
@@ -91,6 +99,7 @@ class TaskQueue {
   std::map<SubtaskId, Subtask> subtasks_;
   std::map<std::string, Task, std::less<>> tasks_;
   std::map<std::string, int64_t, std::less<>> tasks_by_type_;
+  std::map<std::pair<std::string, std::string>, LatestEnds> ends_;  // By table root and task type.
   QueueIndex index_;
 };
 

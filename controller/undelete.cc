@@ -49,7 +49,7 @@ Result<Commit> RevivalOf(const Leader& leader, const TableState& table) {
 
 Status Revive(Leader& leader, const TableState& table, Commit revival) {
   TAMP_TRY(leader.admin.PutSchema(revival.definition->schema, /*force=*/false));
-  LogInfo("undeleting table {}", table.name());
+  LogInfo(About{table.name()}, "undeleting table {}", table.name());
   return leader.tables.Append(table.root, std::move(revival));
 }
 
@@ -128,7 +128,7 @@ class Recovery {
 
 Status MoveBack(Leader& leader, const TableState& table, const UndeletePlan& plan) {
   for (const std::vector<std::string>& keys : plan.commits) {
-    LogInfo("undeleting {} segment(s) of {}", keys.size(), table.name());
+    LogInfo(About{table.name()}, "undeleting {} segment(s) of {}", keys.size(), table.name());
     TAMP_TRY(leader.tables.Append(
         table.root,
         {.operation = Operation::kUndelete, .author = kRestAuthor, .changes_rows = true, .undeleted = keys}));
@@ -139,7 +139,7 @@ Status MoveBack(Leader& leader, const TableState& table, const UndeletePlan& pla
 void LoadAndReply(Leader& leader, const TableState& table, const UndeletePlan& plan,
                   const std::shared_ptr<Recovery>& recovery) {
   if (plan.loads.empty()) return leader.journal.WhenDurable([recovery] { recovery->Reply(); });
-  LogInfo("undeleting segments of {} in {} load(s)", table.name(), plan.loads.size());
+  LogInfo(About{table.name()}, "undeleting segments of {} in {} load(s)", table.name(), plan.loads.size());
   const auto left = std::make_shared<size_t>(plan.loads.size());
   for (const std::vector<std::string>& keys : plan.loads) {
     leader.uploads.Reload(table, keys, [recovery, left](const Result<LoadResult>& load) {

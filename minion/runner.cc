@@ -11,6 +11,7 @@
 #include "common/keys/recount.h"
 #include "common/s3/settings.h"
 #include "common/s3/spool.h"
+#include "minion/counters.h"
 #include "minion/work_folder.h"
 
 namespace tamp::minion {
@@ -22,16 +23,6 @@ namespace fs = std::filesystem;
 constexpr int64_t kReservedBytes = int64_t{48} << 20;
 constexpr int64_t kMinSlotBytes = int64_t{8} << 20;
 constexpr Millis kTooBriefToAllocateMuch{5};
-
-constexpr Metric kAttempts{"tamp_minion_attempts_total", "Attempts that this minion ran, by outcome."};
-constexpr Metric kSeconds{"tamp_minion_attempt_seconds_total", "Time spent in attempts."};
-constexpr Metric kRowsRead{"tamp_minion_rows_read_total", "Rows read by attempts that made a proposal."};
-constexpr Metric kBytesWritten{"tamp_minion_bytes_written_total",
-                               "Segment bytes written by attempts that made a proposal."};
-constexpr Metric kIndexRebuilds{"tamp_minion_key_index_rebuilds_total",
-                                "Partitions whose key index was built anew from their segments."};
-constexpr Metric kIndexRowsRead{"tamp_minion_key_index_rows_read_total",
-                                "Stored rows read to rebuild a key index or to catch it up."};
 
 Status SetStatistics(const WorkOrder& order, DeepStore& store, Segment& segment) {
   TAMP_ASSIGN(auto file, store.Open(order.PathOf(segment.file)));
@@ -85,24 +76,9 @@ void ReturnFreedMemory() {
 #endif
 }
 
-void CountAttempt(Metrics& metrics, const WorkOrder& order, const Result<Proposal>& result,
-                  std::chrono::duration<double> took) {
-  Labels labels{{"table", order.definition->config.name}, {"task_type", order.task_type}};
-  metrics.Count(kSeconds, labels, took.count());
-  if (result.ok()) {
-    metrics.Count(kRowsRead, labels, static_cast<double>(result->rows.read));
-    for (const Segment& segment : result->added)
-      metrics.Count(kBytesWritten, labels, static_cast<double>(segment.bytes));
-  }
-  labels["outcome"] = result.ok() ? "proposed" : result.status().code() == Code::kCancelled ? "cancelled" : "failed";
-  metrics.Count(kAttempts, labels);
-}
-
 std::shared_ptr<keys::IndexStore> OpenKeyIndexes(const fs::path& work_dir, int64_t memory_bytes, Metrics& metrics) {
   const auto count = [&metrics](const WorkOrder& order, const keys::CatchUpCost& cost) {
-    const Labels labels{{"table", order.definition->config.name}};
-    metrics.Count(kIndexRebuilds, labels, static_cast<double>(cost.rebuilt_partitions));
-    metrics.Count(kIndexRowsRead, labels, static_cast<double>(cost.rows_read));
+    CountCatchUp(metrics, order, cost);
   };
   return std::make_shared<keys::IndexStore>(
       keys::IndexSettings{.folder = work_dir / "key-index", .memory_bytes = memory_bytes, .on_catch_up = count});
@@ -145,6 +121,7 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
                                    .streams = streams.get(),
                                    .winding_down = &signals.winding_down,
                                    .usual_memory_bytes = for_executor(full_bytes)};
+    const LogScope log_scope({order.definition->config.name, order.subtask, order.attempt_id});
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();
@@ -153,6 +130,10 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     if (took > kTooBriefToAllocateMuch) ReturnFreedMemory();
     CountAttempt(metrics, order, result, took);
     LogIfFailed(result.status().In(order.subtask));
+    if (result.ok() && !result->removed.empty()) {
+      LogInfo("{} has rewritten {} row(s) in {} ms", order.subtask, result->rows.read,
+              std::chrono::ceil<Millis>(took).count());
+    }
     progress.Remove(order.subtask);
     spooled.reset();
     folder->WipeAndReturn(scratch_dir);

@@ -42,6 +42,13 @@ std::string_view Trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+Result<std::string_view> AsUtf8(std::string_view saved) {
+  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) {
+    return Invalid("the file is saved as UTF-16: save it as UTF-8");
+  }
+  return saved.substr(saved.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {

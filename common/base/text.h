@@ -21,6 +21,9 @@ std::string ToUpper(std::string_view text);
 bool EqualsIgnoreCase(std::string_view a, std::string_view b);
 std::string_view Trim(std::string_view text);
 
+// A file's text less its byte-order mark. UTF-16 is refused, with advice.
+Result<std::string_view> AsUtf8(std::string_view saved);
+
 std::vector<std::string> Split(std::string_view text, char separator);
 // "a, b,,c" is a, b and c.
 std::vector<std::string> SplitCommaList(std::string_view text);

@@ -42,7 +42,10 @@ std::optional<Response> RefusalByToken(const Tokens& tokens, const Request& requ
   Response challenge =
       ErrorResponse(401, offered ? "the token is not valid"
                                  : "a token is required: send Authorization: Bearer TOKEN, or use --token");
-  challenge.headers["WWW-Authenticate"] = R"(Basic realm="Tamp", Bearer realm="Tamp")";
+  // Offered Basic, a browser would put its own dialog over the console's sign-in.
+  challenge.headers["WWW-Authenticate"] = request.headers.contains("x-requested-with")
+                                              ? R"(Bearer realm="Tamp")"
+                                              : R"(Basic realm="Tamp", Bearer realm="Tamp")";
   return challenge;
 }
 

@@ -33,10 +33,7 @@ std::string FromBase64(std::string_view text) {
 }  // namespace
 
 Result<Tokens> Tokens::Parse(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return Invalid("the file is saved as UTF-16: save it as UTF-8");
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  TAMP_ASSIGN(text, AsUtf8(text));
   std::string lines(text);
   if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
   Tokens tokens;
@@ -48,14 +45,19 @@ Result<Tokens> Tokens::Parse(std::string_view text) {
     const bool is_admin = EqualsIgnoreCase(role, "admin");
     if (!is_admin && !EqualsIgnoreCase(role, "read"))
       return Invalid("line {}: write read TOKEN or admin TOKEN", number);
-    if (token.size() < kShortestToken || std::ranges::any_of(token, [](char c) { return c <= ' ' || c > '~'; })) {
-      return Invalid("line {}: a token is {} or more ASCII characters, with no space", number, kShortestToken);
-    }
-    if (tokens.Match(token) != Role::kNone) return Invalid("line {}: an earlier line has the same token", number);
-    tokens.entries_.push_back({DigestOf(token), is_admin ? Role::kAdmin : Role::kRead});
+    TAMP_TRY(tokens.Add(is_admin ? Role::kAdmin : Role::kRead, token).In(fmt::format("line {}", number)));
   }
   if (tokens.entries_.empty()) return Invalid("it holds no token");
   return tokens;
+}
+
+Status Tokens::Add(Role role, std::string_view token) {
+  if (token.size() < kShortestToken || std::ranges::any_of(token, [](char c) { return c <= ' ' || c > '~'; })) {
+    return Invalid("a token is {} or more ASCII characters, with no space", kShortestToken);
+  }
+  if (Match(token) != Role::kNone) return Invalid("the same token is given twice");
+  entries_.push_back({DigestOf(token), role});
+  return {};
 }
 
 Role Tokens::RoleOf(std::string_view authorization) const {

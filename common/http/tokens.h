@@ -17,6 +17,7 @@ class Tokens {
  public:
   // Lines of `read TOKEN` or `admin TOKEN`. An error gives the line's number, and none of its text.
   static Result<Tokens> Parse(std::string_view text);
+  Status Add(Role role, std::string_view token);
 
   // For the value of an Authorization header. The time that it takes says nothing of how near a guess was.
   Role RoleOf(std::string_view authorization) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <string>
@@ -21,15 +22,18 @@ struct GaugeReading {
   double value = 0;
 };
 
-// A process's counters. Safe from any thread.
+// A process's counters and histograms. Safe from any thread.
 class Metrics {
  public:
   Metrics();
   ~Metrics();
 
   void Count(const Metric& counter, const Labels& labels, double amount = 1);
+  void Observe(const Metric& histogram, const Labels& labels, std::chrono::duration<double> took);
+  // For a gauge that never changes.
+  void Fix(const Metric& gauge, const Labels& labels, double value);
 
-  // The counters and these gauges, in Prometheus's text format.
+  // All of those and these gauges, in Prometheus's text format.
   std::string Render(const std::vector<GaugeReading>& gauges) const;
 
  private:

@@ -56,6 +56,13 @@ inline constexpr const char* kClaimed = "CLAIMED";
 inline constexpr const char* kParked = "PARKED";
 inline constexpr const char* kBelowThreshold = "BELOW_THRESHOLD";
 
+// How far one level of a task type that works through time buckets is behind.
+struct Arrears {
+  std::string level;
+  int64_t buckets = 0;        // Those that are past their buffer, and not done.
+  int64_t delay_buckets = 0;  // From the oldest of them to the end of the newest past its buffer that has rows.
+};
+
 struct Plan {
   std::vector<SubtaskSpec> subtasks;
   std::vector<std::string> spent;  // Free segments whose rows are all superseded. A commit alone removes them.

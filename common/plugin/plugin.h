@@ -40,6 +40,9 @@ class TaskPlugin {
   // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
   virtual Result<Plan> Generate(const PlanInput& input) const = 0;
 
+  // For monitoring. It ignores claims, and should cost no more than a walk through the segments.
+  virtual std::vector<Arrears> ArrearsOf(const PlanInput& /*input*/) const { return {}; }
+
   // Blocks. After an error no file that it wrote remains. An Invalid error ends the subtask without another attempt.
   virtual Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const = 0;
 };

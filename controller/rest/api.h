@@ -58,10 +58,26 @@ void AddSweepRoutes(const Api& api);
 void AddUndeleteRoutes(const Api& api);
 void AddHistoryRoutes(const Api& api);
 void AddRestoreRoute(const Api& api);
+void AddOverviewRoutes(const Api& api);
+void AddTimelineRoute(const Api& api);
+void AddConsoleRoutes(const Api& api);
+
+struct TableSize {
+  int64_t rows = 0;
+  int64_t live_rows = 0;
+  int64_t bytes = 0;
+};
+TableSize SizeOf(const TableState& table);
+
+// Replies that the overview takes in.
+Json TargetsJson(const Leader& leader);
+Json MinionsJson(const Leader& leader);
+Json PauseStatus(const Leader& leader, const TableState& table);
 
 std::vector<GaugeReading> ReadGauges(const Leader& leader);
 void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges);
 void AddStreamGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges);
+void AddTaskGauges(const Leader& leader, std::vector<GaugeReading>& gauges);
 void AddHealthGauges(const Leader& leader, std::vector<GaugeReading>& gauges);
 void AddAuditGauges(const TableState& table, std::vector<GaugeReading>& gauges);
 

@@ -31,6 +31,8 @@ std::map<health::Target, int64_t> HeldByTarget(const Leader& leader) {
   return held;
 }
 
+}  // namespace
+
 Json TargetsJson(const Leader& leader) {
   std::map<health::Target, int64_t> held = HeldByTarget(leader);
   Json targets = Json::array();
@@ -47,8 +49,6 @@ Json TargetsJson(const Leader& leader) {
   }
   return targets;
 }
-
-}  // namespace
 
 void AddHealthRoutes(const Api& api) {
   // It does not wait for the metastore, which may be what is down.

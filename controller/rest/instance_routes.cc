@@ -89,22 +89,30 @@ Result<Json> MinionStatus(Leader& leader, const Request& request) {
   if (!wanted.empty() && std::ranges::count(kModeNames, wanted) == 0) {
     return Invalid("status: {} is not ONLINE, DRAINED or OFFLINE", Quoted(wanted));
   }
-  std::map<std::string, int> running;
-  for (const Subtask* subtask : leader.queue.Running()) ++running[subtask->minion_session];
   Json minions = Json::array();
-  for (const auto& [session, minion] : leader.fleet.minions()) {
-    const std::string_view status = kModeNames.at(static_cast<size_t>(leader.fleet.ModeOf(session)));
-    if (!wanted.empty() && status != wanted) continue;
-    minions.push_back({{"instanceId", minion.name},
-                       {"host", minion.host},
-                       {"port", minion.port},
-                       {"runningTaskCount", running[session]},
-                       {"status", status}});
+  for (Json& minion : MinionsJson(leader)) {
+    if (wanted.empty() || minion["status"] == wanted) minions.push_back(std::move(minion));
   }
   return Json{{"currentMinionCount", minions.size()}, {"minionStatus", minions}};
 }
 
 }  // namespace
+
+Json MinionsJson(const Leader& leader) {
+  std::map<std::string, int> running;
+  for (const Subtask* subtask : leader.queue.Running()) ++running[subtask->minion_session];
+  Json minions = Json::array();
+  for (const auto& [session, minion] : leader.fleet.minions()) {
+    minions.push_back({{"instanceId", minion.name},
+                       {"host", minion.host},
+                       {"port", minion.port},
+                       {"runningTaskCount", running[session]},
+                       {"status", kModeNames.at(static_cast<size_t>(leader.fleet.ModeOf(session)))},
+                       {"slots", minion.slots},
+                       {"tags", leader.fleet.TagsOf(session)}});
+  }
+  return minions;
+}
 
 void AddInstanceRoutes(const Api& api) {
   api.Add("GET", "/instances", ListInstances);

@@ -10,6 +10,7 @@ namespace tamp::controller {
 struct Peers {
   bool tls = false;
   std::string authorities;
+  std::string own_url;  // How they call this one.
 
   // Servers have no token of their own: they pass on their caller's.
   Result<http::Response> SendFor(const http::Request& caller, http::Call call) const {

@@ -34,16 +34,6 @@ Result<Json> Schedule(Leader& leader, const Request& request) {
   return Json(reply);
 }
 
-// Those that the table lists, and those that run for it all the time.
-std::vector<std::string> TypesThatRun(const Leader& leader, const TableState& table) {
-  std::vector<std::string> types = leader.scheduler.TypesOf(table);
-  for (const auto& plugin : leader.term.plugins.all) {
-    if (plugin->Due(table) == Cadence::kContinuous && !table.config().tasks.contains(plugin->type()))
-      types.emplace_back(plugin->type());
-  }
-  return types;
-}
-
 Result<Json> DryRun(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
   const std::optional<std::string> asked = QueryText(request, "taskType");
@@ -51,7 +41,7 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
   Json spent = Json::array();
   Json skipped = Json::array();
   Json warnings = Json::array();
-  for (const std::string& type : asked ? std::vector{*asked} : TypesThatRun(leader, *table)) {
+  for (const std::string& type : asked ? std::vector{*asked} : leader.scheduler.TypesThatRun(*table)) {
     TAMP_ASSIGN(const Plan plan, leader.scheduler.PlanFor(*table, type, leader.term.config, asked.has_value()));
     for (const std::string& name : plan.spent) spent.push_back({{"taskType", type}, {"segment", name}});
     for (const SubtaskSpec& spec : plan.subtasks) {

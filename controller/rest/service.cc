@@ -29,6 +29,12 @@ Gate::Role AwaitLeader(const Gate& gate) {
   return role;
 }
 
+// Such a route tells nothing of the cluster's data.
+bool IsPublic(const http::Request& request) {
+  const std::string path = Join(request.path, "/");
+  return request.path.empty() || request.path.front() == "console" || path == "health" || path == "health/liveness";
+}
+
 bool MayTakeLong(const http::Request& request) {
   const std::string path = Join(request.path, "/");
   return path == "ingestFromFile" || path == "segments" || path == "v2/segments" || path == "restore" ||
@@ -58,17 +64,17 @@ http::Role RoleNeededFor(const http::Request& request) {
   const std::string path = Join(request.path, "/");
   // Pinot runs periodic tasks on a GET.
   if ((request.method != "GET" && request.method != "HEAD") || path == "periodictask/run") return http::Role::kAdmin;
-  return path == "health" ? http::Role::kNone : http::Role::kRead;
+  return IsPublic(request) ? http::Role::kNone : http::Role::kRead;
 }
 
 RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics,
                          VariableLookup variables, Peers peers)
     : gate_(gate), peers_(std::move(peers)) {
   const Api api{router_, gate_, std::move(deep_store), std::move(variables), peers_};
-  for (const auto add :
-       {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes, AddControlRoutes,
-        AddInstanceRoutes, AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes, AddStreamRoutes, AddHealthRoutes,
-        AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes, AddRestoreRoute})
+  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
+                         AddControlRoutes, AddInstanceRoutes, AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes,
+                         AddStreamRoutes, AddHealthRoutes, AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes,
+                         AddRestoreRoute, AddOverviewRoutes, AddTimelineRoute, AddConsoleRoutes})
     add(api);
 
   router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
@@ -89,9 +95,7 @@ RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const
 }
 
 http::Response RestService::Serve(http::Request request) const {
-  if (request.path.size() == 1 && (request.path.front() == "health" || request.path.front() == "metrics")) {
-    return router_.Dispatch(std::move(request));
-  }
+  if (IsPublic(request) || Join(request.path, "/") == "metrics") return router_.Dispatch(std::move(request));
   // Ignoring the header would act on another table than the caller means.
   if (const std::string database = Lookup(request.headers, "database").value_or("");
       !database.empty() && database != "default") {

@@ -77,26 +77,6 @@ Json PartitionJson(const TableState& table, const Streams::Topic& topic, int32_t
   return entry;
 }
 
-Json PauseStatus(const Leader& leader, const TableState& table) {
-  const ConsumptionPause& pause = table.streams.pause;
-  Json reply{{"pauseFlag", pause.paused},
-             {"consumingSegments", Json::array()},
-             {"reasonCode", "ADMINISTRATIVE"},
-             {"comment", pause.comment},
-             {"timestamp", pause.time == Instant() ? "" : FormatIso(pause.time)},
-             {"partitions", Json::array()},
-             {"errors", Json::array()}};
-  for (const Subtask* subtask : leader.queue.Unfinished(table.root)) {
-    if (!subtask->spec.reads.empty()) reply["consumingSegments"].push_back(subtask->name);
-  }
-  for (const auto& [name, topic] : leader.streams.TopicsOf(table.root)) {
-    if (!topic.problem.ok()) reply["errors"].push_back(fmt::format("{}: {}", name, topic.problem.message()));
-    for (const auto& [id, position] : PositionsOf(table, name))
-      reply["partitions"].push_back(PartitionJson(table, topic, id, position));
-  }
-  return reply;
-}
-
 Result<std::set<int32_t>> QueryPartitions(const Request& request) {
   std::set<int32_t> partitions;
   for (const std::string& text : SplitCommaList(Join(request.QueryAll("partitions"), ","))) {
@@ -185,6 +165,26 @@ void AddSteps(const Api& api, const std::string& pattern, const std::vector<Step
 }
 
 }  // namespace
+
+Json PauseStatus(const Leader& leader, const TableState& table) {
+  const ConsumptionPause& pause = table.streams.pause;
+  Json reply{{"pauseFlag", pause.paused},
+             {"consumingSegments", Json::array()},
+             {"reasonCode", "ADMINISTRATIVE"},
+             {"comment", pause.comment},
+             {"timestamp", pause.time == Instant() ? "" : FormatIso(pause.time)},
+             {"partitions", Json::array()},
+             {"errors", Json::array()}};
+  for (const Subtask* subtask : leader.queue.Unfinished(table.root)) {
+    if (!subtask->spec.reads.empty()) reply["consumingSegments"].push_back(subtask->name);
+  }
+  for (const auto& [name, topic] : leader.streams.TopicsOf(table.root)) {
+    if (!topic.problem.ok()) reply["errors"].push_back(fmt::format("{}: {}", name, topic.problem.message()));
+    for (const auto& [id, position] : PositionsOf(table, name))
+      reply["partitions"].push_back(PartitionJson(table, topic, id, position));
+  }
+  return reply;
+}
 
 void AwaitLook(const Gate& gate, const std::string& table_name) {
   std::optional<Instant> asked;

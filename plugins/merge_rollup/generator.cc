@@ -1,6 +1,7 @@
 #include "plugins/merge_rollup/generator.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <tuple>
 #include <unordered_map>
@@ -35,6 +36,12 @@ struct Reason {
   const char* code;
   std::string detail;
 };
+
+Instant BucketStart(Instant time, Millis length) {
+  // With the time check off a segment can hold any number. Keep the arithmetic in range.
+  constexpr int64_t kLimit = int64_t{1} << 62;
+  return FloorTo(std::clamp(time, FromEpochMs(-kLimit), FromEpochMs(kLimit)), length);
+}
 
 int LevelIndex(const std::vector<Level>& levels, const std::optional<std::string>& tag) {
   for (size_t i = 0; tag && i < levels.size(); ++i) {
@@ -99,11 +106,7 @@ class LevelPlanner {
  private:
   const std::string& name() const { return level_.settings.level; }
 
-  Instant BucketOf(Instant time) const {
-    // With the time check off a segment can hold any number. Keep the arithmetic in range.
-    constexpr int64_t kLimit = int64_t{1} << 62;
-    return FloorTo(std::clamp(time, FromEpochMs(-kLimit), FromEpochMs(kLimit)), length_);
-  }
+  Instant BucketOf(Instant time) const { return BucketStart(time, length_); }
 
   bool Spills(const Candidate& candidate) const {
     const std::optional<TimeRange>& time = candidate.segment->time;
@@ -246,6 +249,30 @@ Result<Plan> Generate(const PlanInput& input) {
     if (!candidate.planned) plan.skipped.push_back(Explain(candidate));
   }
   return plan;
+}
+
+std::vector<Arrears> ArrearsOf(const PlanInput& input) {
+  const TableDefinition& table = *input.table.definition;
+  const Result<std::vector<Level>> levels = ParseLevels(table, input.task_config);
+  if (!levels.ok() || !CheckMergeable(table).ok() || table.config.refresh) return {};
+  Plan unused;
+  const std::vector<const Segment*> segments = SegmentsWithinRetention(input, unused);
+  std::vector<Arrears> arrears;
+  for (const Level& level : *levels) {
+    const Millis length = level.settings.bucket.value_or(Millis(1));
+    std::set<int64_t> pending;  // Buckets by their numbers.
+    int64_t newest = INT64_MIN;
+    for (const Segment* segment : segments) {
+      if (!segment->time) continue;
+      const Instant start = BucketStart(segment->time->start, length);
+      if (start + length > input.now - level.buffer) continue;
+      const int64_t number = EpochMs(start) / length.count();
+      newest = std::max(newest, number);
+      if (LevelIndex(*levels, segment->merge_level) < std::ssize(arrears)) pending.insert(number);
+    }
+    arrears.push_back({level.settings.level, std::ssize(pending), pending.empty() ? 0 : newest - *pending.begin() + 1});
+  }
+  return arrears;
 }
 
 }  // namespace tamp::merge_rollup

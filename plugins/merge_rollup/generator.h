@@ -13,5 +13,6 @@ inline constexpr const char* kNotApplicable = "NOT_APPLICABLE";
 
 // Plans each level, oldest bucket first. Every segment ends up in one subtask or in one skip.
 Result<Plan> Generate(const PlanInput& input);
+std::vector<Arrears> ArrearsOf(const PlanInput& input);
 
 }  // namespace tamp::merge_rollup

@@ -18,6 +18,8 @@ class MergeRollupPlugin final : public TaskPlugin {
 
   Result<Plan> Generate(const PlanInput& input) const override { return merge_rollup::Generate(input); }
 
+  std::vector<Arrears> ArrearsOf(const PlanInput& input) const override { return merge_rollup::ArrearsOf(input); }
+
   Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const override {
     return merge_rollup::Execute(order, context);
   }
