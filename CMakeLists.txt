@@ -14,7 +14,7 @@ foreach(folder base model deepstore plugin metastore catalog metrics http column
   add_subdirectory(common/${folder})
 endforeach()
 foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/minor_compaction
-               plugins/stream_ingest plugins/upsert_compaction controller minion cli)
+               plugins/stream_ingest plugins/upsert_compaction controller minion cli packaging)
   add_subdirectory(${folder})
 endforeach()
 
