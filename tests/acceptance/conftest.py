@@ -5,11 +5,14 @@ import itertools
 import pytest
 
 pytest.register_assert_rewrite(
-    "api", "delta_tables", "drills", "kafka", "readers", "s3", "servers", "tables", "versions"
+    *("api", "delta_tables", "drills", "kafka", "kube", "kubelet", "programs", "readers", "s3", "servers", "tables"),
+    "versions",
 )
 
 from delta_tables import DeltaTable  # noqa: E402
 from kafka import Kafka  # noqa: E402
+from kube import ApiServer, Release  # noqa: E402
+from programs import output_of  # noqa: E402
 from s3 import Minio  # noqa: E402
 from servers import DRILL, PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402
@@ -163,3 +166,32 @@ def cluster_config(api):
     yield update
     for key in keys:
         api.request("DELETE", f"/cluster/configs/{key}")
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """The folder of the .deb and the tarball."""
+    folder = tmp_path_factory.mktemp("packages")
+    output_of("cpack", "--config", TAMP.parent / "CPackConfig.cmake", "-B", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def unpacked_tarball(packages, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tarball") / "some where"
+    folder.mkdir()
+    output_of("tar", "--extract", "--file", *packages.glob("*.tar.gz"), "--directory", folder)
+    [top] = folder.iterdir()
+    return top
+
+
+@pytest.fixture(scope="session")
+def api_server(tmp_path_factory):
+    server = ApiServer(tmp_path_factory.mktemp("kubernetes"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def release(api_server):
+    return Release(api_server)

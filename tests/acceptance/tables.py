@@ -136,15 +136,16 @@ def assert_same_rows(files, query, inputs):
 class Table:
     """A table on `host`, which is anything with an `api`. It remembers the rows that were loaded."""
 
-    def __init__(self, host, schema, config):
+    def __init__(self, host, schema, config, exists=False):
         self.host = host
         self.schema = schema
         self.config = config
         self.raw_name = schema["schemaName"]
         self.name = f"{self.raw_name}_{config['tableType']}"
         self.loaded = []
-        self.api.post("/schemas", schema)
-        self.api.post("/tables", config)
+        if not exists:
+            self.api.post("/schemas", schema)
+            self.api.post("/tables", config)
 
     @property
     def api(self):
