@@ -29,6 +29,7 @@ Attempts::Attempts(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gat
       fleet_(fleet),
       controls_(controls),
       scope_(term.loop) {
+  term_.metrics.Count(kCrashes, {}, 0);
   fleet_.on_report = [this](const ReceivedReport& received) { OnReport(received); };
   fleet_.on_lost = [this](const std::string& session, const MinionVitals& vitals) { OnLost(session, vitals); };
 }

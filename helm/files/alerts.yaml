@@ -121,8 +121,8 @@ groups:
           summary: "A recount found the key count of {{ $labels.table }} to be wrong"
           runbook: docs/runbook.md#tampkeycountdrift
       - alert: TampSweepFails
-        expr: sum by (namespace, job) (increase(tamp_sweep_failures_total[6h])) > 2
+        expr: max by (namespace, job, table) (increase(tamp_sweep_failures_total[13h])) >= 2
         labels: {severity: warning}
         annotations:
-          summary: "Files that no version needs are not being deleted"
+          summary: "Files that {{ $labels.table }} no longer needs are not being deleted"
           runbook: docs/runbook.md#tampsweepfails

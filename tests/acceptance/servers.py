@@ -152,7 +152,7 @@ class Server(Process):
 
     def __init__(self, log_path, *args, env=None, program=TAMP, connect=Api):
         super().__init__([program, *args, "--port", 0], log_path, env)
-        bound = self.wait_until(lambda: re.search(r"^Listening on (\S+:(\d+))\n", self.log(), re.M), "it is bound")
+        bound = self.wait_until(lambda: re.search(r'Listening on (\S+:(\d+))["\n]', self.log()), "it is bound")
         self.url, self.port = bound[1], int(bound[2])
         self.api = connect(self.url)
         self.wait_until(self.api.is_healthy, "it is healthy")
