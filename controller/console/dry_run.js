@@ -55,7 +55,7 @@ function outcomes({ subtasks, spent, skipped }) {
   const skips = [...Map.groupBy(skipped, (each) => `${each.taskType} ${each.reason}`).values()].map((group) => {
     const [{ taskType, reason, detail }] = group;
     const items = group.map((each) => [h("code", {}, each.segment), `: ${each.detail}`]);
-    const summary = group.every((each) => each.detail === detail) ? sentence(detail) : `For one, ${detail}`;
+    const summary = group.every((each) => each.detail === detail) ? sentence(detail) : `For example: ${detail}`;
     return {
       taskType,
       outcome: words(reason),

@@ -54,11 +54,18 @@ function* ofHeldWork({ held }) {
   }
 }
 
+/** @param {string} code @param {string} reason */
+function whyStopped(code, reason) {
+  if (code === "ADMINISTRATIVE") return `By an operator${reason ? `: ${reason}` : "."}`;
+  // The target has a notice of its own, with the cause.
+  return code === "OUTAGE" ? "For an outage. Reading goes on by itself from where it stopped." : sentence(reason);
+}
+
 /** @param {string} name @param {StreamSummary} stream @returns {Generator<Notice>} */
 function* ofStream(name, stream) {
   for (const { state, reasonCode, reason, partitions } of stream.stopped) {
     const title = `${number(partitions)} of ${counted(stream.partitions, "partition")} ${state.toLowerCase()}`;
-    const detail = reasonCode === "ADMINISTRATIVE" ? `By an operator${reason ? `: ${reason}` : "."}` : sentence(reason);
+    const detail = whyStopped(reasonCode, reason);
     yield notice(state === "HALTED" || reasonCode === "TOPIC_UNREADABLE" ? "bad" : "warn", [name], title, detail);
   }
   if (stream.stopped.length > 0) return;

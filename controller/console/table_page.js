@@ -55,7 +55,7 @@ function figures(table) {
     [
       "Stream lag",
       streamLag(table.stream),
-      table.stream ? `offsets, in ${counted(table.stream.partitions, "partition")}` : "no stream",
+      table.stream ? `in offsets, over ${counted(table.stream.partitions, "partition")}` : "no stream",
     ],
   ]);
 }

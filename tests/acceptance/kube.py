@@ -101,7 +101,9 @@ class ApiServer(Process):
         spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
         definition = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
         self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
-        self.wait_until(lambda: self.api.request("GET", f"/apis/{group}/{version}/{plural}").status == 200, "it is served")
+        self.wait_until(
+            lambda: self.api.request("GET", f"/apis/{group}/{version}/{plural}").status == 200, "it is served"
+        )
 
     def create(self, path, body, **query):
         reply = self.api.request("POST", path, body, **query)

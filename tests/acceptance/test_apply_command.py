@@ -32,7 +32,9 @@ def test_it_creates_and_then_updates(cli, standalone, folder):
     schema = make_schema("clicks")
     schema["metricFieldSpecs"].append(column("slowest", "LONG"))
     (folder / "b.JSON").write_text(json.dumps(schema))
-    (folder / "a.json").write_text(json.dumps(make_config("clicks", daily_rollup() | {"slowest.aggregationType": "max"})))
+    (folder / "a.json").write_text(
+        json.dumps(make_config("clicks", daily_rollup() | {"slowest.aggregationType": "max"}))
+    )
     cli.text("table", "apply", folder)
     assert "slowest.aggregationType" in json.dumps(standalone.api.get("/tables/clicks"))
 

@@ -95,7 +95,10 @@ def test_a_minion_has_time_to_drain():
 def test_work_for_any_minion_grows_only_the_untagged_pool():
     objects = render(example_values("everything"))
     [metric] = objects["HorizontalPodAutoscaler", "tamp-minion-default"]["spec"]["metrics"]
-    assert metric["external"]["metric"]["selector"]["matchExpressions"][0]["values"] == ["minion_untagged", "minion_any"]
+    assert metric["external"]["metric"]["selector"]["matchExpressions"][0]["values"] == [
+        "minion_untagged",
+        "minion_any",
+    ]
     [trigger] = objects["ScaledObject", "tamp-minion-large"]["spec"]["triggers"]
     assert 'minion_tag=~"large"' in trigger["metadata"]["query"]
 

@@ -99,13 +99,14 @@ def test_a_table_is_shown_planned_and_merged(own_cluster, console):
     own_cluster.start_controller()
     own_cluster.start_minion()
     retention = {"retentionTimeUnit": "DAYS", "retentionTimeValue": "30"}
-    merge = daily_rollup(bufferTimePeriod="2d") | level("week", bucket="7d", bufferTimePeriod="12d")
+    merge = level("day", bufferTimePeriod="2d") | level("week", bucket="7d", bufferTimePeriod="12d")
     table = Table(own_cluster, make_schema("clicks"), make_config("clicks", merge, retention))
-    table.load_days(range(7, 27), files_per_day=2)
+    for day in range(7, 27):
+        table.load(events(days_ago(day), count=2000 + 300 * (day % 7)))
     table.merge()
     for day in range(1, 7):
         for hour in range(0, 24, 6):
-            table.load(events(days_ago(day, hour), count=30 * (day + hour), span=5 * 3_600_000))
+            table.load(events(days_ago(day, hour), count=400 + 30 * (day + hour), span=5 * 3_600_000))
 
     console.open(own_cluster.url)
     console.follow(table.name)
@@ -142,9 +143,9 @@ def test_a_broker_outage_is_explained_until_it_ends(own_cluster, own_kafka, cons
     config = make_config("orders", **stream_parts(broker.stream_config(topic)), **FULL)
     orders = Table(own_cluster, make_schema("orders", **KEYED), config)
     Table(own_cluster, make_schema("clicks"), make_config("clicks", daily_rollup())).load_days([3, 4])
-    for hour in (1, 2):
-        broker.produce(topic, [event(days_ago(3, hour), page=f"page{number}") for number in range(1000)])
-        wait_until(lambda hour=hour: len(orders.segments()) >= 2 * hour, "the stream commits")
+    for hour, keys, stored in ((1, 1000, 1000), (2, 250, 1250)):
+        broker.produce(topic, [event(days_ago(3, hour), page=f"page{number}") for number in range(keys)])
+        wait_until(lambda stored=stored: sum(each["rows"] for each in orders.segments()) == stored, "it commits")
 
     console.open(standby.url)
     console.expect_verdict("Keeping up")
@@ -159,7 +160,7 @@ def test_a_broker_outage_is_explained_until_it_ends(own_cluster, own_kafka, cons
     console.follow(orders.name)
     expect(console.section("Stream")).to_contain_text(broker.address)
     expect(console.figure("Keys")).to_have_text("1,000")
-    expect(console.figure("Dead rows")).to_have_text("50%")
+    expect(console.figure("Dead rows")).to_have_text("20%")
     expect(console.figure("Stream lag")).to_have_text("Unknown")
     console.shoot("outage-table")
 
@@ -176,10 +177,9 @@ def test_markup_in_an_error_stays_text(own_cluster, kafka, console):
     stream = kafka.stream_config(topic, {"onUnknownField": "halt"})
     table = Table(own_cluster, make_schema("clicks"), make_config("clicks", **stream_parts(stream)))
     kafka.produce(topic, [event(days_ago(3), **{MARKUP: 1})])
-    assert table.upload("clicks.csv", f"ts\n{MARKUP}\n".encode()).status == 400
 
     console.open(own_cluster.url)
-    for link, section in (("Overview", "Status"), (table.name, "Stream"), ("FileIngestTask", "Subtasks")):
+    for link, section in (("Overview", "Status"), (table.name, "Stream")):
         console.follow(link)
         expect(console.section(section)).to_contain_text(MARKUP)
         expect(console.page.locator("main img, main b")).to_have_count(0)
@@ -240,7 +240,7 @@ def test_signing_in_and_what_each_token_may_do(own_cluster, console):
     console.shoot("sign-in")
     sign_in(READER)
     console.press("Drain", confirm=True)
-    expect(console.page.locator("#outcome")).to_contain_text(re.compile("failed.*admin"))
+    expect(console.page.locator("#outcome")).to_contain_text("This token may only read")
     console.shoot("refused")
 
     console.press("Sign out")

@@ -35,7 +35,9 @@ class Prometheus(Process):
         command = [program("prometheus"), *flags, f"--web.listen-address={address}"]
         super().__init__(command, cluster.folder / "prometheus.log")
         self.api = Api(f"http://{address}")
-        self.wait_until(lambda: "ready to receive" in self.log() and self.values("sum(up)") == [len(targets)], "it scrapes")
+        self.wait_until(
+            lambda: "ready to receive" in self.log() and self.values("sum(up)") == [len(targets)], "it scrapes"
+        )
 
     def values(self, query):
         return [float(each["value"][1]) for each in self.api.get("/api/v1/query", query=query)["data"]["result"]]
@@ -86,8 +88,9 @@ def test_every_metric_that_is_named_exists_and_follows_the_conventions(own_clust
     assert len(named) > 30
     for query in [*sorted(named), *shown]:
         wait_until(lambda query=query: prometheus.values(query), f"{query} has a result")
-    firing = {"TampDeadLetters", "TampTargetDown"}
-    wait_until(lambda: {name for name, rule in RULES.items() if prometheus.values(rule["expr"])} == firing, firing)
+    wait_until(lambda: prometheus.values(RULES["TampTargetDown"]["expr"]), "the outage is seen")
+    firing = {name for name, rule in RULES.items() if prometheus.values(rule["expr"])}
+    assert firing == {"TampStreamHalted", "TampTargetDown"}
 
     for server in own_cluster.controllers + own_cluster.minions:
         checked = run("promtool", "check", "metrics", input=server.api.request("GET", "/metrics").text)
@@ -139,7 +142,7 @@ def test_json_logs_carry_the_table_the_task_and_the_attempt(own_cluster):
     table = Table(own_cluster, make_schema("clicks"), make_config("clicks", daily_rollup()))
     table.load_days([3])
     [task] = table.merge()
-    assert table.upload('"a".csv', b'ts\n"one\n\xff""two"\n').status == 400
+    assert table.upload("odd.csv", b'ts\n"one\n\xff""two"\n').status == 400
     assert own_cluster.stop() == [0, 0]
 
     for server in servers:
@@ -147,4 +150,4 @@ def test_json_logs_carry_the_table_the_task_and_the_attempt(own_cluster):
         assert all(datetime.fromisoformat(line["time"]).tzinfo and line["level"] and line["message"] for line in lines)
         about = [line for line in lines if line.get("task") == task and "attempt" in line]
         assert {(line["table"], line["subtask"]) for line in about} == {(table.name, f"{task}_0")}
-        assert any('a' in line["message"] and ".csv" in line["message"] for line in lines)
+        assert any('"two' in line["message"] for line in lines)
