@@ -1,4 +1,4 @@
-# A cluster on one machine: TAMP_TOKEN=$(openssl rand -hex 24) docker compose up --build
+# A cluster on one machine: export TAMP_TOKEN=$(openssl rand -hex 24); docker compose up --build
 name: tamp
 
 x-server: &server

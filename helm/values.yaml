@@ -5,6 +5,7 @@ image:
   # Build it from the repository's Dockerfile, and push it to where your nodes can pull it.
   repository: tamp
   tag: "" # The chart's appVersion by default.
+  digest: "" # sha256:..., which takes the tag's place.
   pullPolicy: IfNotPresent
   pullSecrets: [] # Names of Secrets.
 
@@ -76,7 +77,7 @@ controller:
   tolerations: []
   affinity: {}
 
-# Pools of minions, by name. Each overrides minionDefaults. A pool that is set to null is left out.
+# Pools of minions, by name. Each overrides minionDefaults, or is {} to take them all. One that is null is left out.
 minionPools:
   default: {}
 
@@ -85,15 +86,16 @@ minionDefaults:
   tags: [minion_untagged]
   slots: 2
   resources:
-    requests: {cpu: "1", memory: 2Gi}
-    limits: {memory: 2Gi}
+    requests: {cpu: "1"}
+    limits: {memory: 2Gi} # Kubernetes also requests this much.
   # --memory-limit is this share of the container's limit.
   memoryPercent: 80
   # How long running subtasks may go on once a pod is told to stop.
   drainSeconds: 120
   scratch:
     size: 20Gi
-    # With a class, each pod gets a volume of its own for as long as it lives. Without, it uses the node's disk.
+    # With a class, each pod gets a volume of its own for as long as it lives. Without, it requests the size
+    # of the node's disk, and is evicted if it uses more.
     storageClass: ""
   maxUnavailable: 1
   autoscaling:

@@ -1,5 +1,6 @@
 # Prometheus rules. docs/runbook.md has an entry for each. A cluster is one namespace and job.
-# A counter is first seen above 0, where increase() misses it: the rules on lost and dead records allow for that.
+# A counter is first seen above 0, where increase() misses it: the rules on lost and dead records allow for that,
+# but not for one that comes back unchanged after a gap in scraping.
 groups:
   - name: tamp
     rules:
@@ -62,6 +63,14 @@ groups:
         annotations:
           summary: "{{ $labels.table }} is over 7 buckets behind at the level {{ $labels.level }}"
           runbook: docs/runbook.md#tampmergebehind
+      - alert: TampDeadRows
+        expr: |-
+          max by (namespace, job, table) (tamp_table_rows - tamp_table_live_rows > tamp_table_live_rows) > 1000000
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "Most stored rows of {{ $labels.table }} are superseded or deleted"
+          runbook: docs/runbook.md#tampdeadrows
       - alert: TampStreamBehind
         expr: |-
           sum by (namespace, job, table) (tamp_stream_lag_offsets) > 1000000
@@ -91,7 +100,8 @@ groups:
         expr: |-
           sum by (namespace, job, table, topic) (
             increase(tamp_stream_lost_offsets_total[1h]) > 0
-            or (tamp_stream_lost_offsets_total unless last_over_time(tamp_stream_lost_offsets_total[1d] offset 1h)) > 0
+            or tamp_stream_lost_offsets_total > 0 unless tamp_stream_lost_offsets_total offset 1h
+              unless tamp_stream_lost_offsets_total == last_over_time(tamp_stream_lost_offsets_total[1d] offset 1h)
           )
         labels: {severity: critical}
         annotations:
@@ -101,7 +111,8 @@ groups:
         expr: |-
           sum by (namespace, job, table, topic) (
             increase(tamp_stream_dead_letters_total[1h]) > 0
-            or (tamp_stream_dead_letters_total unless last_over_time(tamp_stream_dead_letters_total[1d] offset 1h)) > 0
+            or tamp_stream_dead_letters_total > 0 unless tamp_stream_dead_letters_total offset 1h
+              unless tamp_stream_dead_letters_total == last_over_time(tamp_stream_dead_letters_total[1d] offset 1h)
           )
         labels: {severity: warning}
         annotations:

@@ -29,7 +29,11 @@ imagePullSecrets:
 {{- end }}
 
 {{- define "tamp.containerBasics" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{- /* A number in a values file is a float, which prints with an exponent. */ -}}
+{{- $version := print ":" (ternary $tag (int64 $tag) (kindIs "string" $tag)) -}}
+{{- with .Values.image.digest }}{{ $version = print "@" . }}{{ end -}}
+image: {{ print .Values.image.repository $version | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{- toYaml .Values.containerSecurityContext | nindent 2 }}
 {{- end }}
@@ -62,7 +66,15 @@ topologySpreadConstraints:
 {{- $selector := include "tamp.selector" (prepend .identity $root) -}}
 {{- $role := first .identity -}}
 {{- $service := printf "%s-%ss" $name $role -}}
-{{- $settings := mergeOverwrite (include "tamp.sharedSettings" $root | fromJson) .settings .own.settings | toPrettyJson -}}
+{{- $ownSettings := .own.settings | default dict -}}
+{{- range $flag, $value := dict "drain-timeout" "drainSeconds" "slots" "slots" "tags" "tags" -}}
+{{- if hasKey $ownSettings $flag }}{{ fail (printf "%s cannot be in settings: set the pool's %s" $flag $value) }}{{ end -}}
+{{- end -}}
+{{- $settings := mergeOverwrite (include "tamp.sharedSettings" $root | fromJson) .settings $ownSettings | toPrettyJson -}}
+{{- $resources := deepCopy (.own.resources | default dict) -}}
+{{- if not .scratch.storageClass -}}
+{{- $_ := merge $resources (dict "requests" (dict "ephemeral-storage" .scratch.size)) -}}
+{{- end -}}
 {{- $scheme := include "tamp.scheme" $root | upper -}}
 apiVersion: v1
 kind: ConfigMap
@@ -83,8 +95,8 @@ spec:
     matchLabels: {{- $selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "tamp.labels" (prepend .identity $root) | fromYaml) .own.podLabels | toYaml | nindent 8 }}
-      annotations: {{- merge (dict "checksum/settings" (sha256sum $settings)) .own.podAnnotations | toYaml | nindent 8 }}
+      labels: {{- merge (include "tamp.labels" (prepend .identity $root) | fromYaml) (.own.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations: {{- merge (dict "checksum/settings" (sha256sum $settings)) (.own.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       {{- include "tamp.podBasics" $root | nindent 6 }}
       {{- include "tamp.spread" $selector | nindent 6 }}
@@ -116,7 +128,7 @@ spec:
             {{- if $values.zookeeper.login }}
             {{- include "tamp.secretVariable" (list $root "TAMP_ZK_AUTH" "zk-auth") | nindent 12 }}
             {{- end }}
-            {{- if and (eq $role "minion") (not (hasKey .own.settings "threads")) }}
+            {{- if and (eq $role "minion") (not (hasKey $ownSettings "threads")) }}
             # Without a limit on CPU, this is the node's.
             - name: TAMP_THREADS
               valueFrom: {resourceFieldRef: {resource: limits.cpu}}
@@ -129,7 +141,7 @@ spec:
           {{- with $envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
-          # Only readiness depends on ZooKeeper and the deep store, and none of the three on Kafka.
+          # An outage of ZooKeeper fails only readiness, and one of Kafka none of the three.
           startupProbe:
             httpGet: {path: /health/liveness, port: {{ .port }}, scheme: {{ $scheme }}}
             periodSeconds: 2
@@ -145,7 +157,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 4
             failureThreshold: 3
-          resources: {{- toYaml .own.resources | nindent 12 }}
+          resources: {{- toYaml $resources | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /config, readOnly: true}
             - {name: scratch, mountPath: /scratch}

@@ -23,7 +23,8 @@ metadata:
     # A job that failed stays, since its log names the cause.
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
-  backoffLimit: 1
+  # Without --wait, the first tries can meet a controller that the upgrade has yet to replace.
+  backoffLimit: 4
   template:
     metadata:
       labels: {{- include "tamp.labels" (list . "tables") | nindent 8 }}

@@ -35,8 +35,14 @@ def event(alert, metric):
     series = f"{metric}{{{TOPIC}}}"
     yield alert, {series: "0x70 3x70"}, 100, TOPIC
     yield alert, {series: "_x70 3x70"}, 100, TOPIC
+    yield alert, {series: "0x200 stale _x100 900x100"}, 320, TOPIC
+    yield alert, {series: "3x200 stale _x100 3x100"}, 320, None
     yield alert, {series: "_x70 0x70"}, 100, None
     yield alert, {series: "0x70 3x70"}, 135, None
+
+
+def rows(stored, live):
+    return {f"tamp_table_rows{{{TABLE}}}": f"{stored}x800", f"tamp_table_live_rows{{{TABLE}}}": f"{live}x800"}
 
 
 # The alert, the series with a sample a minute, the minute to look at, and the alert's labels or None for no alert.
@@ -54,6 +60,10 @@ CASES = [
     *threshold("TampTableQuarantined", "tamp_table_quarantined", TABLE, 0, 0),
     *threshold("TampPlanningFails", "tamp_generation_failing", TYPE, 0, 15),
     *threshold("TampMergeBehind", "tamp_task_delay_buckets", f'{TYPE},level="day"', 7, 60),
+    ("TampDeadRows", rows(stored=3_000_000, live=1_000_000), 720, TABLE),
+    ("TampDeadRows", rows(stored=3_000_000, live=1_000_000), 719, None),
+    ("TampDeadRows", rows(stored=3_000_000, live=1_500_000), 720, None),
+    ("TampDeadRows", rows(stored=1_000_010, live=10), 720, None),
     *threshold("TampStreamBehind", "tamp_stream_lag_offsets", TABLE, 1_000_000, 15),
     ("TampStreamBehind", LAGS | {f"tamp_stream_consumption_paused{{{TABLE}}}": "0x120"}, 15, TABLE),
     ("TampStreamBehind", LAGS | {f"tamp_stream_consumption_paused{{{TABLE}}}": "1x120"}, 60, None),

@@ -7,6 +7,7 @@ import pytest
 from containers import USER
 from kube import CUSTOM_KINDS, KINDS, example_values, render, try_render
 
+DIGEST = "sha256:" + "ab" * 32
 KEPT = {("Secret", "tamp-auth"), ("PersistentVolumeClaim", "tamp-deep-store")}
 
 
@@ -87,6 +88,24 @@ def test_a_pool_can_override_a_default_with_zero():
     assert pool_settings({"drainSeconds": 0})["drain-timeout"] == "0s"
 
 
+def container(values):
+    return render(values)["StatefulSet", "tamp-minion-default"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_a_pod_requests_the_disk_that_it_may_use():
+    assert container({})["resources"]["requests"] == {"cpu": "1", "ephemeral-storage": "20Gi"}
+    assert container({"minionDefaults": {"scratch": {"storageClass": "fast"}}})["resources"]["requests"] == {"cpu": "1"}
+
+
+@pytest.mark.parametrize(
+    ("image", "name"),
+    [({"tag": "1.10"}, "tamp:1.10"), ({"tag": 20260301}, "tamp:20260301"), ({"digest": DIGEST}, f"tamp@{DIGEST}")],
+)
+def test_the_image_is_named_as_given(image, name):
+    emptied = dict.fromkeys(["settings", "podLabels", "podAnnotations"])
+    assert container({"image": image, "minionDefaults": emptied, "controller": emptied})["image"] == name
+
+
 def test_a_minion_has_time_to_drain():
     spec = render({"minionDefaults": {"drainSeconds": 600}})["StatefulSet", "tamp-minion-default"]["spec"]
     assert spec["template"]["spec"]["terminationGracePeriodSeconds"] > 600
@@ -124,6 +143,7 @@ def test_long_names_fit_and_stay_apart():
         ({"minionDefaults": {"autoscaling": {"kind": "keda"}}}, "monitoring.prometheus.url"),
         ({"minionDefaults": {"autoscaling": {"kind": "hpa", "minReplicas": 0}}}, "only with keda"),
         ({"minionDefaults": {"autoscaling": {"kind": "hpa", "minReplicas": 11}}}, "above its maxReplicas"),
+        ({"minionDefaults": {"settings": {"drain-timeout": "1h"}}}, "drainSeconds"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
     ],
 )
