@@ -11,7 +11,13 @@ namespace tamp::cli {
 Result<Document> ReadDocument(const std::string& path, const char* name_key) {
   Document document{.label = Quoted(path)};
   TAMP_ASSIGN(document.text, ReadSmallFile(path));
-  TAMP_ASSIGN(const Json json, ParseJsonObject(document.text).In(document.label));
+  TAMP_ASSIGN(Json json, ParseJsonObject(document.text).In(document.label));
+  // GET /tables/NAME puts each config under its type.
+  if (!json.contains("tableName") && (json.contains("OFFLINE") || json.contains("REALTIME"))) {
+    if (json.size() > 1) return Invalid("{} holds more than one table's config: give each a file", document.label);
+    json = Json(json.front());
+    document.text = json.dump();
+  }
   document.is_table = json.contains("tableName");
   document.name = TextField(json, name_key != nullptr ? name_key : document.is_table ? "tableName" : "schemaName");
   if (document.name.empty())

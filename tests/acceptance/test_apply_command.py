@@ -39,6 +39,17 @@ def test_it_creates_and_then_updates(cli, standalone, folder):
     assert "slowest.aggregationType" in json.dumps(standalone.api.get("/tables/clicks"))
 
 
+def test_a_config_goes_back_in_as_rest_gave_it(cli, standalone, folder):
+    cli.text("table", "apply", folder)
+    saved = standalone.api.get("/tables/clicks")
+    saved["OFFLINE"]["task"] = make_config("clicks", daily_rollup())["task"]
+    (folder / "a.json").write_text(json.dumps(saved))
+    cli.text("table", "apply", folder)
+    assert standalone.api.get("/tables/clicks") == saved
+    (folder / "a.json").write_text(json.dumps(saved | {"REALTIME": saved["OFFLINE"]}))
+    cli.fails("table", "apply", folder, naming=["a.json", "more than one"])
+
+
 @pytest.mark.parametrize(
     ("text", "causes"),
     [("{", ["c.json"]), ("{}", ["c.json"]), (json.dumps(make_config("clicks", daily_rollup())), ["a.json", "c.json"])],
