@@ -40,6 +40,7 @@ HealthGate::HealthGate(Term& term, Tables& tables)
   term_.on_deep_store_error = [this](const Status&) { SuspectDeepStore(); };
   Sync();
   CheckMetastore();
+  CheckDeepStore();
 }
 
 void HealthGate::Sync() {
@@ -104,6 +105,20 @@ void HealthGate::CheckMetastore() {
                      });
       },
       std::chrono::seconds(2));
+}
+
+// It only reads, since a bucket that keeps versions would keep each probe's file.
+void HealthGate::CheckDeepStore() {
+  scope_.Post(
+      [this] {
+        if (!enabled()) return CheckDeepStore();
+        scope_.Await([deep = term_.stores.deep] { return CheckMounted(*deep); },
+                     [this](const Status& status) {
+                       if (!status.ok()) SuspectDeepStore();
+                       CheckDeepStore();
+                     });
+      },
+      std::chrono::seconds(30));
 }
 
 void HealthGate::Suspect(const health::Target& target) {

@@ -60,6 +60,7 @@ class HealthGate {
   health::Probe BrokerProbe(std::set<StreamCluster> ways) const;
   void TrackOwnStores(std::map<health::Target, health::Tracking>& targets);
   void CheckMetastore();
+  void CheckDeepStore();
 
   Term& term_;
   Tables& tables_;

@@ -146,7 +146,8 @@ TEST_F(SweeperTest, IdleTableGainsNoCommitAndCostsNoCallForEachFile) {
   Settle();
   const int64_t version = table().version;
   int calls = 0;
-  deep_store->before = [&](Call, std::string_view) { return ++calls, Status(); };
+  // The health monitor lists the cluster's markers.
+  deep_store->before = [&](Call, std::string_view path) { return calls += path == "_tamp" ? 0 : 1, Status(); };
   EXPECT_EQ(SweptFiles(), 0);
   simulation.RunFor(minutes(5));
   EXPECT_LT(calls, 10);
