@@ -46,6 +46,10 @@ class Controller {
   // These two are set while another controller leads.
   const Follower* follower() const { return follower_.get(); }
   const std::optional<std::string>& other_leader_url() const { return other_leader_url_; }
+  // What keeps it from leading or standing by. Empty if nothing is known to.
+  const std::string& obstacle() const {
+    return sessions_ && !sessions_->last_error().empty() ? sessions_->last_error() : last_error_;
+  }
 
  private:
   struct Standing;

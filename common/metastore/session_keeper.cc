@@ -51,6 +51,7 @@ void SessionKeeper::Connect() {
 void SessionKeeper::CheckReach() {
   if (!session_->LongUnreachable()) return scope_->Post([this] { CheckReach(); }, kReachCheckInterval);
   LogWarning("the metastore has been out of reach for too long; giving up this session");
+  last_error_ = "the metastore is out of reach";
   Restart();
 }
 

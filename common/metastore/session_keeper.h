@@ -17,6 +17,8 @@ class SessionKeeper {
 
   // Ends the session, and with it its ephemeral nodes. It takes effect after the caller has returned to the loop.
   void Restart();
+  // Why there is no session, if that is known.
+  const std::string& last_error() const { return last_error_; }
 
  private:
   void Connect();

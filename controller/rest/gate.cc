@@ -48,6 +48,7 @@ Gate::Role Gate::role() const {
                     if (!controller_) return Unavailable("stopping");
                     role.leads = controller_->leader() != nullptr;
                     role.other_leader_url = controller_->other_leader_url();
+                    role.obstacle = controller_->obstacle();
                     return {};
                   }).ok();
   return role;

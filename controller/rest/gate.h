@@ -21,6 +21,7 @@ class Gate {
     bool stopped = false;
     bool leads = false;
     std::optional<std::string> other_leader_url;
+    std::string obstacle;
   };
 
   // `controller` is read on the loop alone, and is null once the process is stopping.

@@ -15,7 +15,9 @@ constexpr Millis kForwardTimeout = std::chrono::minutes(1);
 constexpr Millis kLongForwardTimeout = std::chrono::hours(24);
 constexpr Metric kLeads{"tamp_leader", "1 on the lead controller, and 0 on a standby."};
 
-Status NoLeader() { return Unavailable("no controller leads the cluster at the moment"); }
+Status NoLeader(const std::string& why = "") {
+  return Unavailable("no controller leads the cluster at the moment{}{}", why.empty() ? "" : ": ", why);
+}
 
 bool Serves(const Gate::Role& role) { return role.leads || role.other_leader_url; }
 
@@ -104,7 +106,7 @@ http::Response RestService::Serve(http::Request request) const {
   const Gate::Role role = AwaitLeader(gate_);
   if (role.leads) return router_.Dispatch(std::move(request));
   return role.other_leader_url ? Forward(request, *role.other_leader_url, gate_, peers_)
-                               : http::ErrorResponse(NoLeader());
+                               : http::ErrorResponse(NoLeader(role.obstacle));
 }
 
 }  // namespace tamp::controller

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
@@ -76,6 +77,8 @@ def test_the_cluster_carries_on_after_zookeeper_is_killed_and_restarted(tmp_path
 
         zookeeper.kill()
         cluster.api.request("POST", "/cluster/configs", {"a": "b"}).assert_error(503)
+        cause = re.compile(r"no controller leads.*: .*(ZooKeeper|metastore)")
+        wait_until(lambda: cause.search(cluster.api.request("GET", "/tables").text), "the refusal names its cause")
         zookeeper = ZooKeeper(tmp_path / "zookeeper", zookeeper.port)
 
         load_until_acknowledged(table, events(days_ago(4), seed=9))
