@@ -27,6 +27,15 @@ const CronRuns::Job* CronRuns::Find(const std::string& table_root, const std::st
   return found == jobs_.end() ? nullptr : &found->second;
 }
 
+std::optional<Instant> CronRuns::NextRun(const TableState& table, const std::string& task_type,
+                                         const Settings& settings) const {
+  const Job* job = settings.cron_enabled ? Find(table.root, task_type) : nullptr;
+  const std::optional<Instant> own = job == nullptr ? std::nullopt : job->next;
+  const auto mark = marks_.find(layout::kPeriodicSchedule);
+  if (mark == marks_.end() || !table.config().tasks.contains(task_type)) return own;
+  return std::min<Instant>(own.value_or(Instant::max()), mark->second.through + settings.task_frequency);
+}
+
 void CronRuns::Sync() {
   std::map<std::string, Job> jobs;
   for (const TableState* table : tables_.Named()) {

@@ -32,6 +32,8 @@ class CronRuns {
   std::vector<Job> Jobs();
   // Null if the table has no schedule for the type.
   const Job* Find(const std::string& table_root, const std::string& task_type) const;
+  // By its own schedule or the one for all tables. Absent if neither will run the type.
+  std::optional<Instant> NextRun(const TableState& table, const std::string& task_type, const Settings& settings) const;
   // Follows changes to the tables' configs.
   void Sync();
   void Tick(const Settings& settings);

@@ -11,7 +11,7 @@ namespace {
 TagDemand& DemandFor(Demand& demand, const std::string& tag) { return demand.by_tag[tag.empty() ? kAnyMinion : tag]; }
 
 // `count` subtasks stand as this one does.
-void AddWaiting(const Leader& leader, const Subtask& subtask, int64_t count, Demand& demand) {
+void AddWaiting(const Leader& leader, const Lane& lane, const Subtask& subtask, int64_t count, Demand& demand) {
   TagDemand& of_tag = DemandFor(demand, subtask.task.minion_tag);
   if (const std::optional<std::string> hold = leader.dispatcher.HoldOn(subtask)) {
     demand.held[{*hold, subtask.table_name, subtask.task.type}] += count;
@@ -21,7 +21,9 @@ void AddWaiting(const Leader& leader, const Subtask& subtask, int64_t count, Dem
   if (WaitsItsTurn(subtask, {leader.tables.FindByRoot(root), leader.queue.WorkOf(root).loads, leader.term.Now()}))
     return;
   of_tag.dispatchable += count;
-  of_tag.oldest = std::min(of_tag.oldest.value_or(Instant::max()), subtask.task.created);
+  of_tag.tables.insert(subtask.table_name);
+  const Instant since = std::max(subtask.task.created, leader.dispatcher.LastHeld(lane).value_or(Instant::min()));
+  of_tag.oldest = std::min(of_tag.oldest.value_or(since), since);
 }
 
 }  // namespace
@@ -38,9 +40,9 @@ Demand SurveyDemand(const Leader& leader) {
   for (const auto& [lane, waiting] : leader.queue.lanes()) {
     // Only loads are held one by one.
     if (lane.ingests) {
-      for (const SubtaskId id : waiting) AddWaiting(leader, *leader.queue.Find(id), 1, demand);
+      for (const SubtaskId id : waiting) AddWaiting(leader, lane, *leader.queue.Find(id), 1, demand);
     } else {
-      AddWaiting(leader, *leader.queue.Find(*waiting.begin()), std::ssize(waiting), demand);
+      AddWaiting(leader, lane, *leader.queue.Find(*waiting.begin()), std::ssize(waiting), demand);
     }
   }
   return demand;

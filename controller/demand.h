@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 
@@ -19,7 +20,8 @@ struct TagDemand {
   int64_t dispatchable = 0;  // They lack only a free slot.
   int64_t running = 0;
   int64_t minions = 0;            // Those that take such work now.
-  std::optional<Instant> oldest;  // When the first of the dispatchable was planned.
+  std::optional<Instant> oldest;  // When the first of the dispatchable was planned, or last held.
+  std::set<std::string> tables;   // Those of the dispatchable.
 };
 
 // Unfinished work, split into what more minions would speed up and what they would not.

@@ -29,7 +29,23 @@ std::optional<std::string> Dispatcher::HoldOn(const Subtask& subtask) const {
   return pause == nullptr ? std::nullopt : std::optional("its partition is paused: " + pause->reason);
 }
 
+std::optional<Instant> Dispatcher::LastHeld(const Lane& lane) const {
+  const auto found = last_held_.find(lane);
+  return found == last_held_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Dispatcher::NoteHolds() {
+  std::erase_if(last_held_, [&](const auto& entry) { return !queue_.lanes().contains(entry.first); });
+  const auto is_held = [&](SubtaskId id) { return HoldOn(*queue_.Find(id)).has_value(); };
+  for (const auto& [lane, waiting] : queue_.lanes()) {
+    // Only loads are held one by one.
+    if (lane.ingests ? std::ranges::all_of(waiting, is_held) : is_held(*waiting.begin()))
+      last_held_[lane] = term_.Now();
+  }
+}
+
 void Dispatcher::Tick() {
+  NoteHolds();
   std::erase_if(minion_turns_, [&](const auto& entry) { return !fleet_.minions().contains(entry.first); });
   std::erase_if(lane_turns_, [&](const auto& entry) { return tables_.FindByRoot(entry.first.table_root) == nullptr; });
   if (!queue_.lanes().empty()) Wake();

@@ -19,11 +19,14 @@ class Dispatcher {
 
   // Why a waiting subtask is held, if it is.
   std::optional<std::string> HoldOn(const Subtask& subtask) const;
+  // When this leader last found all of a lane held.
+  std::optional<Instant> LastHeld(const Lane& lane) const;
 
   // Looks again at subtasks that wait for one minion.
   void Tick();
 
  private:
+  void NoteHolds();
   void Wake();
   void Dispatch();
   std::vector<Worker> Workers() const;
@@ -41,6 +44,7 @@ class Dispatcher {
   int64_t turn_ = 0;
   std::map<std::string, int64_t> minion_turns_;  // By session.
   std::map<Lane, int64_t> lane_turns_;
+  std::map<Lane, Instant> last_held_;
   bool awake_ = false;
 };
 

@@ -59,8 +59,10 @@ inline constexpr const char* kBelowThreshold = "BELOW_THRESHOLD";
 // How far one level of a task type that works through time buckets is behind.
 struct Arrears {
   std::string level;
-  int64_t buckets = 0;        // Those that are past their buffer, and not done.
-  int64_t delay_buckets = 0;  // From the oldest of them to the end of the newest past its buffer that has rows.
+  int64_t buckets = 0;  // Those that are past their buffer, and not done.
+  // From the oldest of them to the end of the newest past its buffer that has rows. It exceeds `buckets` only as far as
+  // that much time has gone by since the work fell due.
+  int64_t delay_buckets = 0;
 };
 
 struct Plan {

@@ -1,10 +1,11 @@
 // Decides whether the cluster is keeping up, and if not, why. The limits are those of the alert rules.
 
-import { counted, duration, number, sentence, sum, targetKind } from "./format.js";
+import { counted, deadShare, duration, number, sentence, sum, targetKind } from "./format.js";
 
 const LONG_WAIT_MS = 15 * 60_000;
 const FAR_BEHIND_BUCKETS = 7;
 const FAR_BEHIND_OFFSETS = 1_000_000;
+const MANY_DEAD_ROWS = 1_000_000;
 
 /** @param {Notice["tone"]} tone @param {string[] | null} tables @param {string} title @param {string} detail */
 function notice(tone, tables, title, detail) {
@@ -26,16 +27,17 @@ function* ofFleet({ minions, demand, timeMs, stoppedTaskTypes }) {
   const noneOnline = minions.every(({ status }) => status !== "ONLINE");
   if (noneOnline) {
     const advice = minions.length === 0 ? "Start one." : "All are drained. Enable one.";
-    yield notice("bad", null, "No minion takes work", `Nothing is loaded or merged. ${advice}`);
+    const tone = demand.some(({ dispatchable }) => dispatchable > 0) ? "bad" : "warn";
+    yield notice(tone, null, "No minion takes work", `Nothing is loaded or merged. ${advice}`);
   }
-  for (const { minionTag, dispatchable, minions: takers, waitingSinceMs } of noneOnline ? [] : demand) {
+  for (const { minionTag, dispatchable, minions: takers, tables, waitingSinceMs } of noneOnline ? [] : demand) {
     const waited = timeMs - (waitingSinceMs ?? timeMs);
     const waiting = counted(dispatchable, "subtask");
     if (dispatchable > 0 && takers === 0) {
-      yield notice("bad", null, `No minion has the tag ${minionTag}`, `${waiting} cannot start until one does.`);
+      yield notice("bad", tables, `No minion has the tag ${minionTag}`, `${waiting} cannot start until one does.`);
     } else if (waited > LONG_WAIT_MS) {
       const detail = `${waiting} for ${minionTag}, the oldest for ${duration(waited)}. Add minions or slots.`;
-      yield notice("warn", null, "Work is waiting for slots", detail);
+      yield notice("warn", tables, "Work is waiting for slots", detail);
     }
   }
   for (const type of stoppedTaskTypes) {
@@ -80,11 +82,13 @@ function* ofTaskType(table, { taskType, error, lastFailure, levels, nextRunMs })
   const tables = [table.name];
   if (error !== null) yield notice("bad", tables, `${taskType} cannot be planned`, sentence(error));
   if (lastFailure !== null) yield notice("bad", tables, `The latest ${taskType} failed`, lastFailure);
+  if (nextRunMs === null && table.running + table.waiting === 0 && levels.some((each) => each.pendingBuckets > 0)) {
+    yield notice("warn", tables, `${taskType} has work due, and no schedule`, "It runs only when someone asks.");
+  }
   for (const { level, pendingBuckets, delayBuckets } of levels) {
     if (delayBuckets <= FAR_BEHIND_BUCKETS) continue;
-    const advice = nextRunMs === null ? " The table gives it no schedule." : "";
     const title = `${taskType} is ${counted(delayBuckets, "bucket")} behind at level ${level}`;
-    yield notice("warn", tables, title, `${counted(pendingBuckets, "bucket")} left to do.${advice}`);
+    yield notice("warn", tables, title, `${counted(pendingBuckets, "bucket")} left to do.`);
   }
 }
 
@@ -102,6 +106,9 @@ function* ofTable(table) {
   }
   if (table.paused)
     yield notice("warn", tables, "Tasks are paused", "Uploads and streams go on, but nothing is merged.");
+  if (table.rows - table.liveRows > Math.max(table.liveRows, MANY_DEAD_ROWS)) {
+    yield notice("warn", tables, `${deadShare(table)} of the stored rows are dead`, "Upsert compaction removes them.");
+  }
   if (table.stream !== null) yield* ofStream(table.name, table.stream);
   for (const type of table.taskTypes) yield* ofTaskType(table, type);
 }
@@ -114,7 +121,7 @@ export function noticesOf(overview) {
   for (const each of [...ofTargets(overview), ...ofFleet(overview), ...ofHeldWork(overview), ...ofTables]) {
     const key = `${each.title}\n${each.detail}`;
     const earlier = distinct.get(key);
-    if (earlier) earlier.tables?.push(...(each.tables ?? []));
+    if (earlier) earlier.tables &&= earlier.tables.concat(each.tables ?? []);
     else distinct.set(key, each);
   }
   return [...distinct.values()].sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));

@@ -5,6 +5,8 @@ import { counted, deadShare, duration, keyCount, number, size, streamLag, sum, t
 import { noticesOf, verdictOf } from "./notices.js";
 import { badge, banner, card, grid, quiet, relativeTime, stateBadge, stats, tableLinks } from "./widgets.js";
 
+const MOST_TABLES = 15;
+
 /** @param {Overview} overview */
 function figures({ minions, demand, held, tables, timeMs }) {
   const online = minions.filter(({ status }) => status === "ONLINE");
@@ -36,26 +38,33 @@ function figures({ minions, demand, held, tables, timeMs }) {
 function tableList(tables, notices) {
   if (tables.length === 0)
     return quiet("There are no tables yet. Make one with ", h("code", {}, "tamp table create"), ".");
-  const standing = (/** @type {TableSummary} */ { name }) => {
-    const { tone, title } = verdictOf(notices.filter((each) => each.tables?.includes(name) ?? each.tone === "bad"));
-    return badge(tone, title);
-  };
+  const rows = tables.map((table) => ({
+    ...table,
+    verdict: verdictOf(notices.filter((each) => each.tables?.includes(table.name) ?? each.tone === "bad")),
+  }));
+  const worstFirst = ["bad", "warn", "good"].flatMap((tone) => rows.filter(({ verdict }) => verdict.tone === tone));
   const pending = (/** @type {TableSummary} */ { taskTypes }) => {
     const levels = taskTypes.flatMap((type) => type.levels);
     return levels.length === 0 ? "–" : number(sum(levels, (level) => level.pendingBuckets));
   };
-  return grid(tables, (table) => table.name, [
-    ["Table", (table) => tableLinks([table.name])],
-    ["Status", standing],
-    ["Segments", (table) => number(table.segments), "number"],
-    ["Size", (table) => size(table.bytes), "number"],
-    ["Live rows", (table) => number(table.liveRows), "number"],
-    ["Dead rows", deadShare, "number"],
-    ["Keys", (table) => keyCount(table.keyCount), "number"],
-    ["Stream lag", (table) => streamLag(table.stream), "number"],
-    ["Buckets due", pending, "number"],
-    ["Subtasks", (table) => number(table.running + table.waiting), "number"],
-  ]);
+  const list = (/** @type {typeof rows} */ some) =>
+    grid(some, (table) => table.name, [
+      ["Table", (table) => tableLinks([table.name])],
+      ["Status", ({ verdict }) => badge(verdict.tone, verdict.title)],
+      ["Segments", (table) => number(table.segments), "number"],
+      ["Size", (table) => size(table.bytes), "number"],
+      ["Live rows", (table) => number(table.liveRows), "number"],
+      ["Dead rows", deadShare, "number"],
+      ["Keys", (table) => keyCount(table.keyCount), "number"],
+      ["Stream lag", (table) => streamLag(table.stream), "number"],
+      ["Buckets due", pending, "number"],
+      ["Subtasks", (table) => number(table.running + table.waiting), "number"],
+    ]);
+  const rest = worstFirst.slice(MOST_TABLES);
+  return [
+    list(worstFirst.slice(0, MOST_TABLES)),
+    rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, "more table")), list(rest)),
+  ];
 }
 
 /** @param {Minion} minion */

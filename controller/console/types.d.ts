@@ -14,6 +14,7 @@ interface Overview {
     dispatchable: number;
     running: number;
     minions: number;
+    tables: string[];
     waitingSinceMs: number | null;
   }[];
   held: { reason: string; table: string; taskType: string; subtasks: number }[];

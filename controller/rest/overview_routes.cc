@@ -34,8 +34,7 @@ Json StreamSummary(const Leader& leader, const TableState& table) {
           {"errors", status["errors"]}};
 }
 
-Json TypeSummary(const Leader& leader, const TableState& table, const std::string& type) {
-  const CronRuns::Job* job = leader.cron_runs.Find(table.root, type);
+Json TypeSummary(const Leader& leader, const TableState& table, const std::string& type, const Settings& settings) {
   const Generation* generation = leader.scheduler.GenerationOf(table, type);
   const LatestEnds& ends = leader.queue.EndsOf(table.root, type);
   Json levels = Json::array();
@@ -43,14 +42,14 @@ Json TypeSummary(const Leader& leader, const TableState& table, const std::strin
     levels.push_back({{"level", each.level}, {"pendingBuckets", each.buckets}, {"delayBuckets", each.delay_buckets}});
   }
   return {{"taskType", type},
-          {"nextRunMs", MsOrNull(job == nullptr ? std::nullopt : job->next)},
+          {"nextRunMs", MsOrNull(leader.cron_runs.NextRun(table, type, settings))},
           {"lastCompletedMs", MsOrNull(ends.completed)},
           {"lastFailure", ends.failed > ends.completed ? Json(ends.failure) : Json()},
           {"error", generation == nullptr || generation->error.empty() ? Json() : Json(generation->error)},
           {"levels", levels}};
 }
 
-Json TableSummary(const Leader& leader, const TableState& table) {
+Json TableSummary(const Leader& leader, const TableState& table, const Settings& settings) {
   const TableSize size = SizeOf(table);
   const TableWork& work = leader.queue.WorkOf(table.root);
   const TableControls& controls = leader.controls.OfTable(table.root);
@@ -59,7 +58,7 @@ Json TableSummary(const Leader& leader, const TableState& table) {
   for (const auto& [type, backlog] : work.by_type) running += backlog.running;
   Json types = Json::array();
   for (const std::string& type : leader.scheduler.TypesThatRun(table))
-    types.push_back(TypeSummary(leader, table, type));
+    types.push_back(TypeSummary(leader, table, type, settings));
   Json summary;
   summary["name"] = table.name();
   summary["segments"] = table.segments.size();
@@ -93,13 +92,16 @@ Json Overview(const Leader& leader, const std::string& own_url) {
                                {"dispatchable", of_tag.dispatchable},
                                {"running", of_tag.running},
                                {"minions", of_tag.minions},
+                               {"tables", of_tag.tables},
                                {"waitingSinceMs", MsOrNull(of_tag.oldest)}});
   }
   for (const auto& [what, subtasks] : demand.held) {
     const auto& [reason, table, type] = what;
     reply["held"].push_back({{"reason", reason}, {"table", table}, {"taskType", type}, {"subtasks", subtasks}});
   }
-  for (const TableState* table : leader.tables.Named()) reply["tables"].push_back(TableSummary(leader, *table));
+  const Settings settings = SettingsOrDefaults(leader.term.config);
+  for (const TableState* table : leader.tables.Named())
+    reply["tables"].push_back(TableSummary(leader, *table, settings));
   return reply;
 }
 

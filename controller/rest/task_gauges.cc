@@ -27,8 +27,7 @@ constexpr Metric kDelayBuckets{"tamp_task_delay_buckets",
 constexpr Metric kTasks{"tamp_tasks", "Listed tasks, by state."};
 constexpr Metric kQueueStopped{"tamp_task_queue_stopped", "1 while an operator has stopped the task type."};
 constexpr Metric kDemand{"tamp_demand_subtasks", "Subtasks that are running, or that lack only a free slot."};
-constexpr Metric kDemandWait{"tamp_demand_max_wait_seconds",
-                             "The age of the oldest subtask that lacks only a free slot."};
+constexpr Metric kDemandWait{"tamp_demand_max_wait_seconds", "The longest that a subtask has lacked only a free slot."};
 constexpr Metric kTakingWork{"tamp_minions_taking_work", "Minions that have the tag, and are not drained."};
 
 double SecondsOf(std::chrono::duration<double> time) { return time.count(); }

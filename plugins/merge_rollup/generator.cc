@@ -262,15 +262,21 @@ std::vector<Arrears> ArrearsOf(const PlanInput& input) {
     const Millis length = level.settings.bucket.value_or(Millis(1));
     std::set<int64_t> pending;  // Buckets by their numbers.
     int64_t newest = INT64_MIN;
+    Instant first_due = input.now;
     for (const Segment* segment : segments) {
       if (!segment->time) continue;
       const Instant start = BucketStart(segment->time->start, length);
       if (start + length > input.now - level.buffer) continue;
       const int64_t number = EpochMs(start) / length.count();
       newest = std::max(newest, number);
-      if (LevelIndex(*levels, segment->merge_level) < std::ssize(arrears)) pending.insert(number);
+      if (LevelIndex(*levels, segment->merge_level) >= std::ssize(arrears)) continue;
+      pending.insert(number);
+      first_due = std::min(first_due, std::max<Instant>(start + length + level.buffer, segment->created));
     }
-    arrears.push_back({level.settings.level, std::ssize(pending), pending.empty() ? 0 : newest - *pending.begin() + 1});
+    const int64_t span = pending.empty() ? 0 : newest - *pending.begin() + 1;
+    // A late row in an old bucket is no delay until it has been left there.
+    const int64_t credible = std::max<int64_t>(std::ssize(pending), (input.now - first_due) / length + 1);
+    arrears.push_back({level.settings.level, std::ssize(pending), std::min(span, credible)});
   }
   return arrears;
 }

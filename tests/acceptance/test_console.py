@@ -16,6 +16,7 @@ from tables import Table, daily_rollup, days_ago, event, events, level, make_con
 from test_stream_ingest import FULL, KEYED
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
+YEARLY = {"schedule": "0 0 0 1 1 ?"}
 ADMIN, READER = "admin-of-test", "reader-of-test"
 
 expect.set_options(timeout=60_000)
@@ -82,6 +83,7 @@ def test_an_empty_cluster_and_a_lost_one_say_so(own_cluster, console):
     console.open(own_cluster.url)
     expect(console.section("Tables")).to_contain_text("There are no tables yet")
     expect(console.section("Status")).to_contain_text("No minion takes work")
+    console.expect_verdict("Held or behind")
     console.shoot("empty")
     own_cluster.start_minion()
     console.expect_verdict("Keeping up")
@@ -99,7 +101,7 @@ def test_a_table_is_shown_planned_and_merged(own_cluster, console):
     own_cluster.start_controller()
     own_cluster.start_minion()
     retention = {"retentionTimeUnit": "DAYS", "retentionTimeValue": "30"}
-    merge = level("day", bufferTimePeriod="2d") | level("week", bucket="7d", bufferTimePeriod="12d")
+    merge = YEARLY | level("day", bufferTimePeriod="2d") | level("week", bucket="7d", bufferTimePeriod="12d")
     table = Table(own_cluster, make_schema("clicks"), make_config("clicks", merge, retention))
     for day in range(7, 27):
         table.load(events(days_ago(day), count=2000 + 300 * (day % 7)))
@@ -133,6 +135,31 @@ def test_a_table_is_shown_planned_and_merged(own_cluster, console):
     console.shoot("table-narrow")
 
 
+def test_among_many_tables_the_troubled_come_first(own_cluster, console):
+    own_cluster.start_controller()
+    own_cluster.start_minion()
+    merges = {f"fine{number}": None for number in range(16)}
+    merges |= {"unscheduled": daily_rollup(), "untaken": daily_rollup() | {"minionInstanceTag": "large"}}
+    *_, unscheduled, untaken = (
+        Table(own_cluster, make_schema(name), make_config(name, merges[name])) for name in merges
+    )
+    for table in (unscheduled, untaken):
+        table.load_days([3])
+    own_cluster.api.post("/tasks/schedule", tableName=untaken.name)
+
+    console.open(own_cluster.url)
+    expect(console.section("Status")).to_contain_text(f"{untaken.name}: No minion has the tag large")
+    expect(console.section("Status")).to_contain_text(f"{unscheduled.name}: {MERGE} has work due, and no schedule")
+    rows = console.section("Tables").get_by_role("row")
+    expect(rows).to_contain_text([f"{untaken.name}Not keeping up", f"{unscheduled.name}Held", "OFFLINEKeeping up"])
+    expect(rows).to_have_count(16)
+    console.shoot("many-tables")
+    console.page.get_by_text("3 more tables").click()
+    own_cluster.api.post("/cluster/configs", {"controller.task.frequencyPeriod": "1d"})
+    expect(console.section("Status")).not_to_contain_text("no schedule")
+    expect(rows).to_have_count(20)
+
+
 def test_a_broker_outage_is_explained_until_it_ends(own_cluster, own_kafka, console):
     own_cluster.start_controller()
     standby = own_cluster.start_controller()
@@ -142,7 +169,7 @@ def test_a_broker_outage_is_explained_until_it_ends(own_cluster, own_kafka, cons
     topic = broker.create_topic("orders", partitions=2)
     config = make_config("orders", **stream_parts(broker.stream_config(topic)), **FULL)
     orders = Table(own_cluster, make_schema("orders", **KEYED), config)
-    Table(own_cluster, make_schema("clicks"), make_config("clicks", daily_rollup())).load_days([3, 4])
+    Table(own_cluster, make_schema("clicks"), make_config("clicks", daily_rollup() | YEARLY)).load_days([3, 4])
     for hour, keys, stored in ((1, 1000, 1000), (2, 250, 1250)):
         broker.produce(topic, [event(days_ago(3, hour), page=f"page{number}") for number in range(keys)])
         wait_until(lambda stored=stored: sum(each["rows"] for each in orders.segments()) == stored, "it commits")

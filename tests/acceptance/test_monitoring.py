@@ -131,7 +131,7 @@ def test_the_backlog_of_a_merge_is_counted_in_buckets(new_table, api):
         labels = f'{{level="day",table="{table.name}",task_type="{MERGE}"}}'
         return [api.metrics()[f"tamp_task_{name}_buckets{labels}"] for name in ("pending", "delay")]
 
-    assert buckets() == [3, 6]
+    assert buckets() == [3, 3]
     table.merge()
     assert buckets() == [0, 0]
 

@@ -51,7 +51,7 @@ class CommandLineTest : public testing::Test {
 
 TEST_F(CommandLineTest, ReadsFlagsAndOperandsInAnyOrder) {
   EXPECT_EQ(Read("serve --port -1 --data-dir=a=b").flags,
-            (StringMap{{"data-dir", "a=b"}, {"log-level", "info"}, {"port", "-1"}}));
+            (StringMap{{"data-dir", "a=b"}, {"log-format", "text"}, {"log-level", "info"}, {"port", "-1"}}));
   const Invocation drop = Must(Parse("table drop --yes - -- --help"));
   EXPECT_EQ(drop.command->name, "table drop");
   EXPECT_TRUE(drop.arguments.Switch("yes"));

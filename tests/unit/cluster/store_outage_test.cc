@@ -1,3 +1,4 @@
+#include "controller/demand.h"
 #include "tests/cluster/fixture.h"
 
 namespace tamp::test {
@@ -31,6 +32,25 @@ class StoreOutageTest : public ClusterTest {
 TEST_F(StoreOutageTest, OutageOnTheMinionCostsNoAttempt) {
   down = true;
   ExpectHeldAndThenDone(Schedule());
+}
+
+TEST_F(StoreOutageTest, AnIdleLeaderNoticesIt) {
+  Settle();
+  down = true;
+  simulation.RunFor(std::chrono::seconds(35));
+  EXPECT_THAT(leader().health.HoldsOn(table(), "MergeRollupTask"), testing::SizeIs(1));
+}
+
+TEST_F(StoreOutageTest, TimeThatWorkWasHeldIsNoWaitForASlot) {
+  Kill(minions.front());
+  down = true;
+  Schedule();
+  simulation.RunFor(std::chrono::minutes(5));
+  down = false;
+  simulation.RunFor(std::chrono::minutes(1));
+  const auto demand = controller::SurveyDemand(leader()).by_tag.at(kUntaggedMinion);
+  ASSERT_EQ(demand.dispatchable, 1);
+  EXPECT_LE(leader().term.Now() - demand.oldest.value_or(Instant()), std::chrono::minutes(1));
 }
 
 TEST_F(StoreOutageTest, OutageWhileTheLeaderChecksTheFilesCostsNoAttempt) {

@@ -252,5 +252,37 @@ TEST_F(MergePlanTest, LikelyMistakesAreWarnedOf) {
                                                   testing::HasSubstr("expire new rows")));
 }
 
+TEST_F(MergePlanTest, ArrearsAreTheReadyBucketsThatALevelHasNotMerged) {
+  task.insert({{"pair.bucketTimePeriod", "2d"}, {"pair.bufferTimePeriod", "2d"}});
+  const auto arrears = [&] {
+    table.definition = ClicksTable(task, patch);
+    std::vector<std::string> levels;
+    for (const Arrears& each : merge_rollup::ArrearsOf({table, task, {}, cluster, now}))
+      levels.push_back(fmt::format("{}: {} over {}", each.level, each.buckets, each.delay_buckets));
+    return Join(levels, ", ");
+  };
+  Add("young", 9);
+  EXPECT_EQ(arrears(), "day: 0 over 0, pair: 0 over 0");
+  Add("done", 7).merge_level = "pair";
+  Add("half", 2).merge_level = "day";
+  Add("a", 4);
+  Add("b", 4);
+  EXPECT_EQ(arrears(), "day: 1 over 4, pair: 2 over 3");
+  patch = RetentionOf("5");
+  EXPECT_EQ(arrears(), "day: 0 over 0, pair: 0 over 0");
+}
+
+TEST_F(MergePlanTest, ALateRowIsNoDelayUntilItHasBeenLeft) {
+  table.definition = ClicksTable(task, patch);
+  const auto delay = [&] { return merge_rollup::ArrearsOf({table, task, {}, cluster, now}).front().delay_buckets; };
+  Add("done", 7).merge_level = "day";
+  Add("late", 1).created = now;
+  EXPECT_EQ(delay(), 1);
+  now += std::chrono::days(3);
+  EXPECT_EQ(delay(), 4);
+  now += std::chrono::days(30);
+  EXPECT_EQ(delay(), 7);
+}
+
 }  // namespace
 }  // namespace tamp::test
