@@ -1,4 +1,6 @@
-tamp_library(fuzz_targets PUBLIC tamp_catalog tamp_http)
+# Not tamp_library, which would take entry.cc too and so define libFuzzer's entry point twice.
+add_library(tamp_fuzz_targets STATIC targets.cc)
+target_link_libraries(tamp_fuzz_targets PUBLIC tamp_catalog tamp_http)
 
 if(TAMP_SANITIZE MATCHES "fuzzer")
   add_executable(fuzz entry.cc)
