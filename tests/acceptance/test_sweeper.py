@@ -1,5 +1,6 @@
 """Which files the sweeper deletes and which it spares, and holds."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -39,6 +40,12 @@ def root_of(table):
     return Path(published(table)["location"])
 
 
+def wait_for_loads(table):
+    """A load is published, and its upload deleted, after its reply."""
+    root = root_of(table)
+    wait_until(lambda: not any(root.glob("_tamp/uploads/*")), "the uploads are deleted")
+
+
 def files_under(root):
     return {str(file.relative_to(root)) for file in root.rglob("*") if not file.is_dir()}
 
@@ -46,7 +53,8 @@ def files_under(root):
 def age(root):
     month_ago = time.time() - 30 * 86400
     for file in root.rglob("*"):
-        os.utime(file, (month_ago, month_ago), follow_symlinks=False)
+        with contextlib.suppress(FileNotFoundError):  # A sweep or a checkpoint may be under way.
+            os.utime(file, (month_ago, month_ago), follow_symlinks=False)
 
 
 def make_versions(table, count):
@@ -88,6 +96,7 @@ def test_a_dry_run_tells_what_a_sweep_then_does(api, cluster, new_table, short_g
 def test_only_tamps_own_leavings_go(new_table, tmp_path):
     table = new_table()
     table.load_days([3], files_per_day=1)
+    wait_for_loads(table)
     root = root_of(table)
     segment = f"{table.raw_name}_1_2_{ATTEMPT}_0.parquet"
     leavings = {
@@ -183,6 +192,9 @@ def test_versions_within_the_log_retention_are_read_after_a_clean_up(new_table):
     root = root_of(table)
     wait_until(lambda: len(list(root.glob("_tamp/checkpoints/*.json"))) == 2, "there are two checkpoints")
     table.load_days([2])
+    wait_for_loads(table)
+    # Once aged, a file that is still being written would be swept as a leaving.
+    wait_until(lambda: not any(root.rglob(".*.tmp")), "no checkpoint is being written")
     age(root)
     for version in range(156, published(table)["version"] + 1):
         (root / "_delta_log" / f"{version:020}.json").touch()
