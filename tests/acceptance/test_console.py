@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from api import MERGE, Api, wait_until
 from drills import DrillTable
 from kafka import stream_parts
 from programs import program
-from tables import Table, daily_rollup, days_ago, event, events, level, make_config, make_schema
+from tables import HOUR, Table, daily_rollup, days_ago, event, events, level, make_config, make_schema
 from test_stream_ingest import FULL, KEYED
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
@@ -101,7 +102,9 @@ def test_a_table_is_shown_planned_and_merged(own_cluster, console):
     own_cluster.start_controller()
     own_cluster.start_minion()
     retention = {"retentionTimeUnit": "DAYS", "retentionTimeValue": "30"}
-    merge = YEARLY | level("day", bufferTimePeriod="2d") | level("week", bucket="7d", bufferTimePeriod="12d")
+    # It reaches back into the same day of the rows even if the run has passed midnight.
+    buffer = f"{int(time.time() * 1000 - days_ago(2, 12)) // HOUR}h"
+    merge = YEARLY | level("day", bufferTimePeriod=buffer) | level("week", bucket="7d", bufferTimePeriod="12d")
     table = Table(own_cluster, make_schema("clicks"), make_config("clicks", merge, retention))
     for day in range(7, 27):
         table.load(events(days_ago(day), count=2000 + 300 * (day % 7)))

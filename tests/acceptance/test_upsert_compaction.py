@@ -3,6 +3,7 @@
 import random
 import shutil
 import signal
+import time
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -162,7 +163,7 @@ def test_the_dry_run_gives_a_reason_for_every_segment(orders):
     )
     expiring = table.put(range(10), OLD)
     worst, half, fresh = (table.put(range(first, first + 10), days_ago(5)) for first in (10, 20, 30))
-    young = table.put([*range(10, 19), *range(20, 25)], days_ago(0))
+    young = table.put([*range(10, 19), *range(20, 25)], int(time.time() * 1000))
     below, waits = "BELOW_THRESHOLD", {young: "WITHIN_BUFFER"}
     assert table.dry_run(COMPACTION) == ([[worst]], [], {expiring: below, half: "LATER_RUN", fresh: below} | waits)
     assert table.dry_run(MERGE) == ([[worst, half, fresh]], [], {expiring: "NEAR_RETENTION"} | waits)
