@@ -20,8 +20,8 @@ ODD_REPLIES = {
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.calls[self.path] += 1
         answer = self.server.answers[self.path]
+        self.server.calls[self.path] += 1  # Only now, so that a call that is counted has its answer.
         if answer == HANG:
             self.rfile.read()
         elif answer in ODD_REPLIES:

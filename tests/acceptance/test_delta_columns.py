@@ -133,7 +133,7 @@ def test_readers_do_not_open_a_file_that_its_bounds_rule_out(delta_table, tmp_pa
     if checkpointed:
         table.copy_from_checkpoint(copy)
     else:
-        shutil.copytree(table.location, copy)
+        shutil.copytree(table.location, copy, ignore=shutil.ignore_patterns("_tamp"))  # An upload may yet be deleted.
     first = min(table.segments(), key=lambda segment: segment["startTimeMs"])
     (copy / Path(first["uri"]).name).unlink()
 

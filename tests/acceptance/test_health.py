@@ -10,6 +10,7 @@ import pytest
 import servers
 from api import MERGE, wait_until
 from health_server import ENDLESS_BODY, ENDLESS_HEAD, HANG, NOT_HTTP, HealthServer, metric, targets, wait_for_status
+from readers import published
 from servers import Cli, Cluster, ZooKeeper, start_standalone
 from tables import DAILY_SUMS, Table, daily_rollup, days_ago, events, make_config, make_schema
 
@@ -250,6 +251,7 @@ def test_a_deep_store_that_fails_the_leader_holds_even_what_ignores_brokers(stan
     table.load_days([3], files_per_day=2)
     [address] = [address for address, target in targets(api).items() if target["category"] == "DEEP_STORE"]
     folder = Path(address)
+    published(table)  # A write that is under way could make the folder again.
     away = folder.rename(folder.with_name("away"))
     folder.touch()
     for commit in range(1000):  # One of them needs a checkpoint.

@@ -77,7 +77,7 @@ def test_every_metric_that_is_named_exists_and_follows_the_conventions(own_clust
     config = make_config("stream", **stream_parts(broker.stream_config(topic)), **FULL)
     stream = Table(own_cluster, make_schema("stream", **KEYED), config)
     broker.produce(topic, [*events(days_ago(3)), Message(b"{broken")])
-    wait_until(stream.segments, "the stream commits")
+    wait_until(lambda: "HALTED" in str(api.get(f"/tables/{stream.name}/pauseStatus")), "the stream commits and halts")
     api.wait_for_task(api.post("/tasks/schedule", taskType="KeyCountTask", tableName=stream.name)["KeyCountTask"])
     api.run_retention()
     broker.kill()
@@ -106,9 +106,10 @@ def test_only_work_that_could_run_asks_for_minions(drill_cluster, own_kafka, wat
     def wait_for_demand(count):
         wait_until(lambda: prometheus.values(query) == [count], f"the autoscaler sees {count}")
 
+    # First, so that a scrape that shows the backlog shows both.
+    DrillTable(drill_cluster, "elsewhere", subtasks=7, minionInstanceTag="large").drill()
     backlog = DrillTable(drill_cluster, "backlog", subtasks=5)
     backlog.drill()
-    DrillTable(drill_cluster, "elsewhere", subtasks=7, minionInstanceTag="large").drill()
     wait_for_demand(5)
     assert prometheus.values(RULES["TampNoMinionForWork"]["expr"]) in ([5, 7], [7, 5])
     api.post(f"/tables/{backlog.name}/pauseTasks")

@@ -224,6 +224,7 @@ def test_the_commands_show_why_partitions_stand_still_and_move_them_on(api, kafk
     topic = kafka.create_topic(partitions=2)
     table = new_table(**stream_parts(kafka.stream_config(topic, RARE_COMMITS)))
     name = table.raw_name
+    wait_for(table, "nextOffset", [0, 0])  # Records that go before its first look are not lost to it.
     shown = cli.text("stream", "pause", name, "--comment", "a & b")
     assert re.match(r"Consumption +paused since \S+Z\nComment +a & b\n", shown)
     kafka.produce(topic, [*numbered([0]), b"{broken", *numbered([1])], partition=0)

@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -193,8 +194,13 @@ def test_a_compacted_topic_is_read_across_its_gaps(kafka, stream_table, tmp_path
     rows = [event(START + number, str(number % 5), number) for number in range(201)]
     kafka.produce(topic, [Message(row, row["page"], timestamp=row["ts"]) for row in rows[:200]])
     kafka.produce(topic, by_page(rows[200:]))
-    log = next(kafka.folder.rglob(f"{topic}-0")) / f"{0:020}.log"
-    wait_until(lambda: log.exists() and b'"clicks": 100,' not in log.read_bytes(), "Kafka compacts the topic")
+    [folder] = kafka.folder.glob(f"*/{topic}-0")
+
+    def is_compacted():
+        with suppress(FileNotFoundError):  # The cleaner swaps the file.
+            return b'"clicks": 100,' not in (folder / f"{0:020}.log").read_bytes()
+
+    wait_until(is_compacted, "Kafka compacts the topic")
     table = stream_table(topic, schema=KEYED, **FULL)
     table.wait_for_offsets(201)
     table.assert_shows(rows, tmp_path, newest("page", "ts"))
