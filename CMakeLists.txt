@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys stream health
-               delta archive s3)
+               delta archive s3 intake)
   add_subdirectory(common/${folder})
 endforeach()
 foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/minor_compaction

@@ -166,10 +166,11 @@ class Process {
   Status StartMinion(const MinionOptions& minion) {
     minion::Resources resources = minion.resources;
     resources.streams = streams_;
+    resources.minion_name = fmt::format("Minion_{}_{}", options_.advertised_host, server_->port());
     metrics_.Fix(kMinionMemoryLimit, {}, static_cast<double>(resources.memory_bytes));
     TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(resources, plugins_, progress_, metrics_));
-    const MinionRecord self{fmt::format("Minion_{}_{}", options_.advertised_host, server_->port()),
-                            options_.advertised_host, server_->port(), minion.resources.slots, minion.tags};
+    const MinionRecord self{resources.minion_name, options_.advertised_host, server_->port(), minion.resources.slots,
+                            minion.tags};
     loop_.Run([&] {
       minion_ =
           std::make_unique<minion::Minion>(minion::Environment{loop_, options_.connect, StoreOpener(options_), runner,

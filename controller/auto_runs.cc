@@ -50,7 +50,8 @@ bool AutoRuns::IsReady(const TableState& table, Cadence cadence, std::string_vie
                        const History& history) const {
   const Instant now = term_.Now();
   if (cadence == Cadence::kContinuous) {
-    return table.version != history.planned_version || now - history.planned_at >= kReplanPeriod;
+    return table.version != history.planned_version || now - history.planned_at >= kReplanPeriod ||
+           (history.replans_at && history.planned_at < *history.replans_at && *history.replans_at <= now);
   }
   if (now < history.rests_until) return false;
   const TableWork& work = queue_.WorkOf(table.root);
@@ -81,7 +82,9 @@ void AutoRuns::OnFinish(const Subtask& subtask) {
   const bool given_up = subtask.state != SubtaskState::kCompleted && subtask.state != SubtaskState::kDropped;
   if (given_up && !subtask.parked) {
     history.rests_until = now + kLongestRest;
-    scheduler_.KeepClaims(subtask, now + (subtask.spec.reads.empty() ? kLongestRest : kRestAfterFailedRead));
+    const bool follows_data = !subtask.spec.reads.empty() || !subtask.spec.viewed.empty();
+    history.replans_at = now + (follows_data ? kRestAfterFailedRead : kLongestRest);
+    scheduler_.KeepClaims(subtask, *history.replans_at);
   }
   const Task& task = queue_.tasks().at(subtask.task.name);
   if (task.tally.settled()) Remember(task);

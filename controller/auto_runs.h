@@ -21,8 +21,9 @@ class AutoRuns {
   struct History {
     int64_t planned_version = -1;
     Instant planned_at;
-    Instant rests_until;  // For Cadence::kWhenIdle.
-    int overtaken = 0;    // Runs in a row whose result came too late.
+    std::optional<Instant> replans_at;  // When a failed subtask's inputs are free again.
+    Instant rests_until;                // For Cadence::kWhenIdle.
+    int overtaken = 0;                  // Runs in a row whose result came too late.
     std::deque<std::string> completed;
     std::deque<std::string> failed;
   };

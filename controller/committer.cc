@@ -185,7 +185,8 @@ bool IsStale(const TableState& table, const Subtask& subtask, const Proposal& pr
 
 Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const Proposal& proposal, Instant now) {
   Commit commit{.author = subtask.name, .task_type = subtask.task.type, .plugin_state = subtask.spec.plugin_state};
-  if (!subtask.spec.reads_set.empty()) {
+  for (const auto& [key, value] : proposal.plugin_state) commit.plugin_state[key] = value;
+  if (subtask.only_reads()) {
     if (!proposal.added.empty() || !proposal.removed.empty())
       return Internal("a subtask with no inputs changes segments");
     if (proposal.tally) TAMP_TRY(MakeRecount(table, subtask, *proposal.tally, now, commit));

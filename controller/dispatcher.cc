@@ -118,8 +118,9 @@ bool Dispatcher::Serve(const Lane& lane, std::vector<Worker>& workers) {
     if (lane.suspect && !held && std::ranges::count(workers, nullptr, &Worker::kept_for) == std::ssize(workers)) {
       if (Worker* kept = ChooseToEmpty(subtask, around, workers)) kept->kept_for = &subtask;
     }
-    // Reads overtake each other, as each has its own partition, and so do tasks that each have their own limit.
-    if (!subtask.spec.reads.empty()) {
+    // Subtasks overtake each other where each has its own partition or minion, or their tasks each have their own
+    // limit.
+    if (!subtask.spec.reads.empty() || (!subtask.spec.preferred_minion.empty() && !held)) {
       ++id;
     } else if (subtask.task.max_per_minion > 0 && !held) {
       id = waiting.upper_bound(queue_.tasks().at(subtask.task.name).subtasks.back()->id);

@@ -51,6 +51,7 @@ void HealthGate::Sync() {
   for (const TableState* table : tables_.Named()) {
     const Needs& needs = needs_[table->root] = controller::NeedsOf(*table->definition, term_.plugins);
     for (const StreamSource& source : needs.sources) clusters[source.cluster.address].insert(source.cluster);
+    for (const auto& [type, sink] : needs.sinks) clusters[sink.address].insert(sink);
     urls.insert(needs.urls.begin(), needs.urls.end());
   }
   std::map<health::Target, health::Tracking> targets;
@@ -159,11 +160,14 @@ const Needs* HealthGate::NeedsOf(std::string_view table_root) const {
   return found == needs_.end() ? nullptr : &found->second;
 }
 
-std::vector<health::Target> HealthGate::BrokersOf(std::string_view table_root) const {
+std::vector<health::Target> HealthGate::BrokersOf(std::string_view table_root, std::string_view task_type) const {
   std::set<health::Target> targets;
   if (const Needs* needs = NeedsOf(table_root)) {
     for (const StreamSource& source : needs->sources) targets.insert({Category::kBroker, source.cluster.address});
     for (const std::string& url : needs->urls) targets.insert({Category::kBroker, url});
+    for (const auto& [type, sink] : needs->sinks) {
+      if (type == task_type) targets.insert({Category::kBroker, sink.address});
+    }
   }
   return {targets.begin(), targets.end()};
 }
@@ -179,7 +183,7 @@ std::vector<HealthGate::Hold> HealthGate::HoldsOn(const TableState& table, std::
   std::vector<health::Target> targets;
   // Someone is waiting for an upload's reply, so it is held only by what it cannot do without.
   if (task_type != term_.plugins.upload_type) {
-    if (!IgnoresBrokerHealth(table.config(), task_type)) targets = BrokersOf(table.root);
+    if (!IgnoresBrokerHealth(table.config(), task_type)) targets = BrokersOf(table.root, task_type);
     targets.push_back(metastore_);
   }
   targets.push_back(deep_store_);

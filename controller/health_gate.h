@@ -33,8 +33,8 @@ class HealthGate {
   void Sync();
   // Null for a table that is deleted.
   const Needs* NeedsOf(std::string_view table_root) const;
-  // The brokers that the table's work depends on.
-  std::vector<health::Target> BrokersOf(std::string_view table_root) const;
+  // The brokers that the table's work depends on, and those that this task type writes to.
+  std::vector<health::Target> BrokersOf(std::string_view table_root, std::string_view task_type = "") const;
 
   // A call has failed, here or on a minion. That may be the fault of one table's settings or of one minion's network,
   // so it counts against the target only if a probe made at once fails too.

@@ -26,6 +26,7 @@ Needs NeedsOf(const TableDefinition& table, const PluginSet& plugins) {
     const StringMap* block = BlockFor(table, *plugin);
     if (block == nullptr) continue;
     std::ranges::move(plugin->Sources(table, *block), std::back_inserter(needs.sources));
+    for (StreamCluster& sink : plugin->Sinks(table, *block)) needs.sinks.emplace(plugin->type(), std::move(sink));
     if (Result<std::set<std::string>> urls = UrlsOf(*block); urls.ok()) needs.urls.merge(*urls);
   }
   return needs;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ const StringMap* BlockFor(const TableDefinition& table, const TaskPlugin& plugin
 struct Needs {
   std::vector<StreamSource> sources;
   std::set<std::string> urls;
+  std::multimap<std::string, StreamCluster, std::less<>> sinks;  // By task type.
 };
 Needs NeedsOf(const TableDefinition& table, const PluginSet& plugins);
 

@@ -8,7 +8,7 @@
 namespace tamp::controller {
 namespace {
 
-// How long a load waits for the minion whose key index is warm, before another has to read the table's keys.
+// How long a subtask waits for the minion that is warm for it, before another has to rebuild what that one has.
 constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
 
 bool MayRun(const Worker& worker, const Subtask& subtask) {
@@ -72,10 +72,15 @@ bool AwaitsOtherLoads(const Subtask& subtask, const SubtasksById& loads) {
   });
 }
 
-Worker* WarmWorker(const Subtask& subtask, const TableState& table, std::span<Worker> workers) {
-  const KeyState& keys = FindSet(table, SetOf(subtask)).value_or(CurrentSet(table)).keys;
-  const std::string& loader = subtask.spec.partition ? keys.Of(*subtask.spec.partition).loader : keys.loader;
-  const auto warm = std::ranges::find(workers, loader, &Worker::name);
+// Empty if any minion is as good as another.
+const std::string& WarmMinion(const Subtask& subtask, const Surroundings& around) {
+  if (!IsKeyedLoad(subtask, around)) return subtask.spec.preferred_minion;
+  const KeyState& keys = FindSet(*around.table, SetOf(subtask)).value_or(CurrentSet(*around.table)).keys;
+  return subtask.spec.partition ? keys.Of(*subtask.spec.partition).loader : keys.loader;
+}
+
+Worker* WarmWorker(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers) {
+  const auto warm = std::ranges::find(workers, WarmMinion(subtask, around), &Worker::name);
   // After a failure the warm minion may be the trouble.
   return warm != workers.end() && MayRun(*warm, subtask) && subtask.info.empty() ? &*warm : nullptr;
 }
@@ -92,9 +97,8 @@ bool WaitsItsTurn(const Subtask& subtask, const Surroundings& around) {
 
 Worker* Place(const Subtask& subtask, const Surroundings& around, std::span<Worker> workers) {
   Worker* any = LeastBusy(subtask, around, workers);
-  if (any == nullptr || !IsKeyedLoad(subtask, around)) return any;
-  if (AwaitsOtherLoads(subtask, around.loads)) return nullptr;
-  Worker* warm = WarmWorker(subtask, *around.table, workers);
+  if (any == nullptr || WaitsItsTurn(subtask, around)) return nullptr;
+  Worker* warm = WarmWorker(subtask, around, workers);
   if (warm == nullptr) return any;
   if (HasRoom(*warm, subtask, around)) return warm;
   return around.now - subtask.task.created < kWarmMinionWait ? nullptr : any;

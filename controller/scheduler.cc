@@ -28,6 +28,10 @@ Status CheckClaims(const TableState& table, const std::vector<UnfinishedSubtask>
   };
   for (const SubtaskSpec& subtask : plan.subtasks) {
     for (const std::string& name : subtask.segments) TAMP_TRY(claim(name));
+    const bool is_in_table =
+        std::ranges::all_of(subtask.viewed, [&](const auto& name) { return table.segments.contains(name); });
+    if (!subtask.viewed.empty() && !(is_in_table && subtask.segments.empty()))
+      return Internal("the generator would view segments beside claimed ones, or that the table lacks");
   }
   for (const std::string& name : plan.spent) {
     TAMP_TRY(claim(name));

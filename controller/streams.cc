@@ -33,6 +33,8 @@ bool MayBeRead(const TableState& table, const StreamPosition* position) {
 Streams::Streams(Term& term, Tables& tables, TaskQueue& queue, HealthGate& gate)
     : term_(term), tables_(tables), queue_(queue), gate_(gate), scope_(term.loop) {
   gate_.monitor().AddListener(this);
+  queue_.on_finish.emplace_back(
+      [this](const Subtask& subtask, const Outcome&) { fruitless_writes_.erase(subtask.id); });
   Sync();
 }
 
@@ -209,6 +211,7 @@ void Streams::Unpause(const TableState& table, Topic& topic, int32_t partition) 
 
 void Streams::OnTransition(const health::Target& target, const health::TargetStatus& status) {
   queue_.on_change();
+  if (status.state == health::State::kUnhealthy) fruitless_writes_.clear();
   for (auto& [root, topics] : topics_) {
     if (std::ranges::count(gate_.BrokersOf(root), target) == 0) continue;
     if (status.state == health::State::kHealthy) LookNow(root);
@@ -275,6 +278,10 @@ void Streams::Hurry(const std::string& table_root, const std::string& topic, int
 
 bool Streams::Excuses(const Subtask& subtask, const Outage& outage, bool made_progress) {
   if (outage.whole_cluster) gate_.Suspect(BrokerAt(outage.address));
+  if (outage.topic.empty()) {
+    if (IsDown(gate_.monitor(), BrokerAt(outage.address))) return true;
+    return gate_.enabled() && ++fruitless_writes_[subtask.id] <= kMaxFruitlessReads;
+  }
   if (!gate_.pauses_partitions()) return false;
   Topic* topic = Find(subtask.table_root, outage.topic);
   if (topic == nullptr) return true;

@@ -84,6 +84,7 @@ class Streams final : private health::Listener {
   Scope scope_;
   int64_t looks_ = 0;
   std::map<std::string, Topics, std::less<>> topics_;  // By table root.
+  std::map<SubtaskId, int> fruitless_writes_;  // Outages that a subtask with no reads has met, and the leader has not.
 };
 
 }  // namespace tamp::controller

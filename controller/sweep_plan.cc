@@ -228,7 +228,8 @@ FilesInUse FilesInUseBy(const std::vector<const Subtask*>& unfinished, const Tab
     if (const auto upload = Lookup(subtask->spec.configs, kUploadFileKey)) in_use.uploads.insert(*upload);
     if (subtask->state != SubtaskState::kRunning) continue;
     in_use.attempts.insert(subtask->attempt_id);
-    if (ReadsWholeSet(table, *subtask) && (!in_use.reading_since || subtask->started < in_use.reading_since)) {
+    const bool reads_unclaimed = subtask->only_reads() || ReadsWholeSet(table, *subtask);
+    if (reads_unclaimed && (!in_use.reading_since || subtask->started < in_use.reading_since)) {
       in_use.reading_since = subtask->started;
     }
   }

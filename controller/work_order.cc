@@ -65,7 +65,7 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
     order.keys = only ? KeyState{.set = set->keys.set, .partitions = {{*only, set->keys.Of(*only)}}} : set->keys;
     return order;
   }
-  for (const std::string& name : subtask.spec.segments) {
+  for (const std::string& name : InputsOf(subtask.spec)) {
     const auto input = table.segments.find(name);
     if (input == table.segments.end()) return Conflict("its input {} is no longer in the table", name);
     order.inputs.push_back(AsInput(input->second));

@@ -54,6 +54,11 @@ void CountAttempt(Metrics& metrics, const WorkOrder& order, const Result<Proposa
   if (!result->removed.empty()) metrics.Count(kBytesRead, labels, BytesOf(order.inputs));
 }
 
+void CountForPlugin(Metrics& metrics, const WorkOrder& order, const Metric& counter, int64_t amount) {
+  metrics.Count(counter, {{"table", order.definition->config.name}, {"task_type", order.task_type}},
+                static_cast<double>(amount));
+}
+
 void CountCatchUp(Metrics& metrics, const WorkOrder& order, const keys::CatchUpCost& cost) {
   const Labels labels{{"table", order.definition->config.name}};
   metrics.Count(kIndexRebuilds, labels, static_cast<double>(cost.rebuilt_partitions));

@@ -12,6 +12,7 @@
 #include "common/s3/settings.h"
 #include "common/s3/spool.h"
 #include "minion/counters.h"
+#include "minion/plugin_homes.h"
 #include "minion/work_folder.h"
 
 namespace tamp::minion {
@@ -98,15 +99,19 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
   TAMP_TRY(folder->Take());
   const int64_t index_bytes = usable_bytes / 8;
   const int64_t spare_share = usable_bytes / 8;
-  const int64_t full_bytes = (usable_bytes - index_bytes - spare_share) / resources.slots;
+  const int64_t local_bytes = usable_bytes / 16;
+  const int64_t full_bytes = (usable_bytes - index_bytes - spare_share - local_bytes) / resources.slots;
   const int64_t spare_bytes = std::max(spare_share, kMinSlotBytes);
   const auto indexes = OpenKeyIndexes(resources.work_dir, index_bytes, metrics);
+  const auto homes = std::make_shared<PluginHomes>(fs::path(resources.work_dir) / "tamp-plugins", plugins, local_bytes);
 
-  return Runner([&plugins, &progress, &metrics, folder, indexes, full_bytes, spare_bytes, threads = resources.threads,
-                 streams = resources.streams](const WorkOrder& order, DeepStore& store, const Signals& signals) {
+  return Runner([&plugins, &progress, &metrics, folder, indexes, homes, full_bytes, spare_bytes,
+                 threads = resources.threads, streams = resources.streams,
+                 name = resources.minion_name](const WorkOrder& order, DeepStore& store, const Signals& signals) {
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
     };
+    const auto count = [&](const Metric& counter, int64_t amount) { CountForPlugin(metrics, order, counter, amount); };
     const int64_t slot_bytes = signals.in_spare_slot ? spare_bytes : full_bytes;
     const fs::path scratch_dir = folder->Lend();
     std::shared_ptr<DeepStore> spooled = SpoolFor(order, store, scratch_dir, slot_bytes);
@@ -120,7 +125,12 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
                                    .key_indexes = indexes.get(),
                                    .streams = streams.get(),
                                    .winding_down = &signals.winding_down,
-                                   .usual_memory_bytes = for_executor(full_bytes)};
+                                   .usual_memory_bytes = for_executor(full_bytes),
+                                   .minion = name,
+                                   .local_dir = homes->FolderFor(order),
+                                   .local_state = homes->StateOf(order.task_type),
+                                   .local_memory_bytes = homes->memory_bytes_each(),
+                                   .count = count};
     const LogScope log_scope({order.definition->config.name, order.subtask, order.attempt_id});
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
@@ -138,6 +148,7 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     spooled.reset();
     folder->WipeAndReturn(scratch_dir);
     indexes->DeleteUnused();
+    homes->DeleteUnused();
     return result;
   });
 }

@@ -43,6 +43,7 @@ TAMP_FIELDS(Segment) {
   f("uploadedAs", r.uploaded_as, kSince2);
   f("minorRewrites", r.minor_rewrites, kSince2);
   f("statistics", r.statistics, kSince3);
+  f("arrivedIn", r.arrived_in, kSince4);
 }
 
 TAMP_FIELDS(LoadMark) {
@@ -243,6 +244,7 @@ TAMP_FIELDS(TableState) {
   f("streams", r.streams, kSince2);
   f("removedColumns", r.removed_columns, kSince3);
   f("hold", r.hold, kSince3);
+  f("tradedIn", r.traded_in, kSince4);
 }
 
 TAMP_FIELDS(DeletionVector) {
@@ -350,6 +352,8 @@ TAMP_FIELDS(SubtaskSpec) {
   f("reads", r.reads, kSince2);
   f("partition", r.partition, kSince2);
   f("undeletes", r.undeletes, kSince3);
+  f("viewed", r.viewed, kSince4);
+  f("preferredMinion", r.preferred_minion, kSince4);
 }
 
 TAMP_FIELDS(NamedUpload) {
@@ -458,6 +462,7 @@ TAMP_FIELDS(Proposal) {
   f("outputKeys", r.output_keys, kSince2);
   f("progress", r.progress, kSince2);
   f("outage", r.outage, kSince2);
+  f("pluginState", r.plugin_state, kSince4);
 }
 
 TAMP_FIELDS(Report) {

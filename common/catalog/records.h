@@ -144,7 +144,8 @@ struct Subtask {
   int64_t memory_bytes = 0;   // What its minion last reported using, in the latest attempt that failed.
   bool parked = false;        // It has failed for good, and keeps its claims until it is retried or dropped.
 
-  bool is_load() const { return spec.segments.empty() && spec.reads_set.empty(); }
+  bool is_load() const { return spec.segments.empty() && !only_reads(); }
+  bool only_reads() const { return !spec.reads_set.empty() || !spec.viewed.empty(); }
   bool ingests() const { return Ingests(spec); }
   bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }
   bool claims() const { return unfinished() || parked; }

@@ -49,6 +49,9 @@ struct Segment {
   int32_t minor_rewrites = 0;  // The most minor compactions that any of its rows has been through.
 
   Instant created;  // The committer sets it, unless a rewrite has kept its input's.
+  // The table version with which the newest of its rows came in. A rewrite keeps the latest of its inputs', so what a
+  // task type has seen can be told from what it has not. `Apply` sets it. It is 0 for one from before format 4.
+  int64_t arrived_in = 0;
 
   // A loaded segment holds the ids from `first_row_id` on, which the committer sets. A rewrite that keeps its rows'
   // order keeps their ids in `kept_ids`. A merge-rollup's output has neither.

@@ -68,8 +68,7 @@ Status ReadCluster(const ConfigObject& map, StreamCluster& cluster) {
     const std::string name = prefixed ? key.substr(kConsumerPrefix.size()) : key;
     if (name == "isolation.level") {
       if (!map.Has(isolation_key)) isolation_key = key;
-    } else if (prefixed || key.starts_with("security.") || key.starts_with("sasl.") || key.starts_with("ssl.") ||
-               key.starts_with("enable.ssl.")) {
+    } else if (prefixed || IsSecuritySetting(key)) {
       TAMP_ASSIGN(cluster.properties[name], map.Text(key));
     }
   }
@@ -86,11 +85,7 @@ Status ReadSource(const ConfigObject& map, StreamSource& source) {
     return Invalid("{}: {} is not supported, only kafka", map.PathOf("streamType"), Quoted(type));
   constexpr std::string_view kTopic = "stream.kafka.topic.name";
   TAMP_ASSIGN(source.topic, map.RequiredText(kTopic));
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; };
-  if (source.topic.size() > kMaxTopicBytes || source.topic == "." || source.topic == ".." ||
-      !std::ranges::all_of(source.topic, allowed)) {
-    return Invalid("{}: {} is not the name of a Kafka topic", map.PathOf(kTopic), Quoted(source.topic));
-  }
+  TAMP_TRY(CheckTopicName(source.topic).In(map.PathOf(kTopic)));
   TAMP_ASSIGN(source.start, map.Text(kStartKey, source.start));
   TAMP_TRY(ParseSeek(source.start, kLatestValidTime).In(map.PathOf(kStartKey)));
   return ReadCluster(map, source.cluster);
@@ -183,6 +178,19 @@ Result<std::string> ParseBrokerList(std::string_view text) {
   }
   if (brokers.empty()) return Invalid("{} names no broker", Quoted(text));
   return Join({brokers.begin(), brokers.end()}, ",");
+}
+
+Status CheckTopicName(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-'; };
+  if (name.size() > kMaxTopicBytes || name == "." || name == ".." || !std::ranges::all_of(name, allowed)) {
+    return Invalid("{} is not the name of a Kafka topic", Quoted(name));
+  }
+  return {};
+}
+
+bool IsSecuritySetting(std::string_view key) {
+  return key.starts_with("security.") || key.starts_with("sasl.") || key.starts_with("ssl.") ||
+         key.starts_with("enable.ssl.");
 }
 
 Status ReadStreamConfigs(const ConfigObject& ingestion, const ConfigObject& index, TableConfig& config) {

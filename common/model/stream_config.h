@@ -48,6 +48,9 @@ struct StreamSource {
 Result<StreamSeek> ParseSeek(std::string_view text, Instant now);
 // host:port,... as a cluster's address.
 Result<std::string> ParseBrokerList(std::string_view text);
+Status CheckTopicName(std::string_view name);
+// Whether the key is a client's setting for TLS or SASL, which is passed on as it is.
+bool IsSecuritySetting(std::string_view key);
 
 enum class OnUnknownField : uint8_t { kWarn, kHalt, kIgnore };
 

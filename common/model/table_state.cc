@@ -116,13 +116,15 @@ void MoveSegments(TableState& state, const Commit& commit) {
   SegmentMap& segments = holder != nullptr ? holder->segments : state.segments;
   std::map<std::string, HiddenRows> hidden = HiddenRowsOfRemoved(state, commit);
   ApplyKeyChanges(state, segments, holder != nullptr ? holder->keys : state.keys, commit);
+  int64_t arrived_in = commit.operation == Operation::kRewrite && !commit.removed.empty() ? 0 : state.version + 1;
   for (const std::string& name : commit.removed) {
     RetiredSegment& retired = Retire(state, std::move(segments.extract(name).mapped()), commit);
+    arrived_in = std::max(arrived_in, retired.segment.arrived_in);
     if (const auto rows = hidden.extract(name)) retired.hidden = std::move(rows.mapped());
   }
   RetireBackups(state, commit);
   ApplyUndeletion(state, commit);
-  for (const Segment& segment : commit.added) segments[segment.name] = segment;
+  for (const Segment& segment : commit.added) (segments[segment.name] = segment).arrived_in = arrived_in;
   for (Segment& segment : ApplyReplacements(state, commit)) Retire(state, std::move(segment), commit);
 }
 

@@ -178,6 +178,7 @@ void ApplyUndeletion(TableState& state, const Commit& commit) {
       continue;
     }
     GiveFreshIds(state, segment);
+    segment.arrived_in = state.version + 1;
     const std::string name = segment.name;
     state.segments[name] = std::move(segment);
   }

@@ -11,6 +11,7 @@
 
 #include "common/base/text.h"
 #include "common/deepstore/deep_store.h"
+#include "common/metrics/metrics.h"
 #include "common/model/key_state.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
@@ -38,8 +39,8 @@ struct WorkOrder {
   std::string attempt_id;  // Unique, and safe in a file name. Every file that the attempt writes carries it.
   std::string table_root;
   DefinitionPtr definition;
-  // What the subtask claims. For one that reads a whole set, and for a load into an indexed table, all of that set,
-  // or all of the one partition that it loads into.
+  // What the subtask claims or views. For one that reads a whole set, and for a load into an indexed table, all of that
+  // set, or all of the one partition that it loads into.
   std::vector<Segment> inputs;
   StringMap configs;
   KeyState keys;  // Of that set. The bitmaps hold only the ids of `inputs`.
@@ -60,6 +61,12 @@ bool Ingests(const Work& work) {
   return work.configs.contains(kUploadFileKey) || !work.reads.empty() || !work.undeletes.empty();
 }
 
+// What a task type keeps in a minion's memory between attempts, several of which may use it at once.
+class LocalState {
+ public:
+  virtual ~LocalState() = default;
+};
+
 // What the minion lends to one attempt.
 struct ExecutionContext {
   DeepStore& store;
@@ -75,6 +82,15 @@ struct ExecutionContext {
   const std::atomic<bool>* winding_down = nullptr;
   // Of an ordinary slot, where `memory_bytes` is of the spare one. What input is accepted goes by this.
   std::optional<int64_t> usual_memory_bytes;
+
+  std::string minion;  // Its name, for a later subtask's `preferred_minion`.
+  // This task type's folder for this table on this minion, which may not exist yet. It is a cache: it is kept between
+  // attempts and over restarts, and deleted after three days without one.
+  std::string local_dir;
+  LocalState* local_state = nullptr;  // What the plugin's MakeLocalState gave.
+  int64_t local_memory_bytes = 0;     // For all of `local_state`. It is not part of `memory_bytes`.
+  // Adds to a counter of this minion, labelled with the table and the task type.
+  std::function<void(const Metric& counter, int64_t amount)> count = [](auto&&...) {};
 };
 
 // Counted by the executor as it works. The committer checks it against the segments' own row counts.
@@ -115,6 +131,8 @@ struct Proposal {
 
   std::vector<StreamProgress> progress;  // For each of the order's reads.
   std::optional<Outage> outage;
+
+  StringMap plugin_state;  // Stored in the same commit, over what the subtask's spec has.
 };
 
 }  // namespace tamp

@@ -22,7 +22,15 @@ struct SubtaskSpec {
   std::optional<int32_t> partition;   // For a load that writes to no other partition of the table.
   // For a load of removed segments' rows: their keys in `TableState::retired`. Their files stay until it ends.
   std::vector<std::string> undeletes;
+  // In place of inputs: segments that it only reads, and leaves free. If one leaves the table before the subtask
+  // starts, the subtask is dropped.
+  std::vector<std::string> viewed;
+  std::string preferred_minion;  // By name. While that one is busy, the subtask waits for it a few seconds.
 };
+
+inline const std::vector<std::string>& InputsOf(const SubtaskSpec& spec) {
+  return spec.viewed.empty() ? spec.segments : spec.viewed;
+}
 
 // A queued, running or parked subtask of the table, of any task type. A staged replacement claims its inputs as one.
 struct UnfinishedSubtask {

@@ -17,7 +17,7 @@ enum class Cadence : uint8_t {
   kContinuous,  // Whenever the table or its streams change, and as time passes. Few finished tasks stay listed.
 };
 
-// A task type. It holds no state, and is called from several threads.
+// A task type. It holds no state of its own, and is called from several threads.
 class TaskPlugin {
  public:
   virtual ~TaskPlugin() = default;
@@ -27,6 +27,12 @@ class TaskPlugin {
 
   // Checks a table's block for this type when the table or its schema is written. An error names the key.
   virtual Status Validate(const TableDefinition& table, const StringMap& task_config) const = 0;
+  // Checks a valid block against Kafka, before the table is written. It may block for a few seconds. Only an Invalid
+  // error refuses the table, so one can be made during an outage.
+  virtual Status Inspect(const TableDefinition& /*table*/, const StringMap& /*task_config*/,
+                         stream::Clusters& /*streams*/) const {
+    return {};
+  }
 
   // Whether the table has this type without listing it. It is then run when it is asked for by name, and when due.
   virtual bool AppliesTo(const TableDefinition& /*table*/) const { return false; }
@@ -36,12 +42,19 @@ class TaskPlugin {
   virtual std::vector<StreamSource> Sources(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const {
     return {};
   }
+  // The clusters that it writes to for the table. Its own subtasks wait while one is down, and no others do.
+  virtual std::vector<StreamCluster> Sinks(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const {
+    return {};
+  }
 
   // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
   virtual Result<Plan> Generate(const PlanInput& input) const = 0;
 
   // For monitoring. It ignores claims, and should cost no more than a walk through the segments.
   virtual std::vector<Arrears> ArrearsOf(const PlanInput& /*input*/) const { return {}; }
+
+  // Called once by each minion, as it starts.
+  virtual std::unique_ptr<LocalState> MakeLocalState() const { return nullptr; }
 
   // Blocks. After an error no file that it wrote remains. An Invalid error ends the subtask without another attempt.
   virtual Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const = 0;

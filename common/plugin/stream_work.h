@@ -49,7 +49,7 @@ struct StreamProgress {
 // Why a subtask stopped early, through no fault of its own. What it had read by then is proposed as usual.
 struct Outage {
   std::string address;  // Of the cluster that failed.
-  std::string topic;
+  std::string topic;    // Of one of its reads. Empty if it has none.
   int32_t partition = 0;
   bool whole_cluster = false;  // No broker answers. Otherwise only this partition cannot be read.
   std::string reason;

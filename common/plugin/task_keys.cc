@@ -50,6 +50,13 @@ Result<std::string_view> TaskKeys::Word(std::string_view key, std::span<const st
   return Invalid("{}: {} is not one of {}", Name(key), Quoted(text), Join({words.begin(), words.end()}, ", "));
 }
 
+Result<std::string> TaskKeys::Topic(std::string_view key, const std::string& fallback) const {
+  const std::string topic(Trim(Text(key).value_or(fallback)));
+  if (topic.empty()) return Invalid("{} is required", Name(key));
+  TAMP_TRY(CheckTopicName(topic).In(Name(key)));
+  return topic;
+}
+
 std::span<const std::string_view> CommonTaskKeys() {
   // From maxNumAttempts on they are Pinot's, and have no effect here.
   static constexpr auto kKeys = std::to_array<std::string_view>(
@@ -72,6 +79,28 @@ Result<std::vector<std::string>> CheckKeyNames(const StringMap& block, std::vect
     }
   }
   return warnings;
+}
+
+Result<StreamCluster> TakeKafkaKeys(StringMap& block) {
+  constexpr std::string_view kBrokers = "broker.list";
+  constexpr std::string_view kIsolation = "isolation.level";
+  constexpr std::string_view kClientPrefix = "client.prop.";
+  constexpr auto kLevels = std::to_array<std::string_view>({"read_uncommitted", "read_committed"});
+  const TaskKeys keys{block};
+  const std::optional<std::string> brokers = keys.Text(kBrokers);
+  if (!brokers) return Invalid("{} is required", kBrokers);
+  StreamCluster cluster;
+  TAMP_ASSIGN(cluster.address, ParseBrokerList(*brokers).In(kBrokers));
+  TAMP_ASSIGN(const std::string_view level, keys.Word(kIsolation, kLevels));
+  cluster.read_committed = level == kLevels.back();
+  std::erase_if(block, [&](const auto& entry) {
+    const auto& [key, value] = entry;
+    const bool prefixed = key.starts_with(kClientPrefix);
+    if (!prefixed && !IsSecuritySetting(key)) return key == kBrokers || key == kIsolation;
+    cluster.properties[key.substr(prefixed ? kClientPrefix.size() : 0)] = value;
+    return true;
+  });
+  return cluster;
 }
 
 }  // namespace tamp

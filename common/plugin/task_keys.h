@@ -10,6 +10,7 @@
 #include "common/base/status.h"
 #include "common/base/text.h"
 #include "common/base/time.h"
+#include "common/model/stream_config.h"
 
 namespace tamp {
 
@@ -31,6 +32,8 @@ struct TaskKeys {
   Result<bool> Boolean(std::string_view key, bool fallback) const;
   // One of `words`, given in any case. The first is the default.
   Result<std::string_view> Word(std::string_view key, std::span<const std::string_view> words) const;
+  // The name of a Kafka topic. Without a fallback it is required.
+  Result<std::string> Topic(std::string_view key, const std::string& fallback = "") const;
 };
 
 // The keys that a block of any task type may have.
@@ -39,5 +42,9 @@ std::span<const std::string_view> CommonTaskKeys();
 // A warning for each key of the block that is neither common nor `known`. A key in the wrong case would leave its
 // default in force, so it is refused.
 Result<std::vector<std::string>> CheckKeyNames(const StringMap& block, std::vector<std::string_view> known);
+
+// Takes out of the block the keys that say how to reach Kafka: `broker.list`, `isolation.level`, the settings for TLS
+// and SASL, and any other client setting after `client.prop.`.
+Result<StreamCluster> TakeKafkaKeys(StringMap& block);
 
 }  // namespace tamp

@@ -2,6 +2,7 @@
 
 #include "common/stream/kafka_connect.h"
 #include "common/stream/kafka_describe.h"
+#include "common/stream/kafka_outlet.h"
 #include "common/stream/kafka_reader.h"
 #include "common/stream/kafka_settings.h"
 
@@ -55,6 +56,8 @@ class KafkaClusters final : public Clusters {
   std::shared_ptr<Cluster> Get(const StreamCluster& cluster) override {
     return std::make_shared<KafkaCluster>(pool_, cluster);
   }
+
+  std::shared_ptr<Outlet> GetOutlet(const StreamCluster& cluster) override { return MakeOutlet(pool_, cluster); }
 
  private:
   std::shared_ptr<ClientPool> pool_ = std::make_shared<ClientPool>();

@@ -35,6 +35,7 @@ Result<std::unique_ptr<Client>> Client::Make(const StringMap& settings) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   std::array<char, 512> error{};
   for (const auto& [key, value] : settings) {
+    if (key == kProducerMark) continue;
     if (rd_kafka_conf_set(conf.get(), key.c_str(), value.c_str(), error.data(), error.size()) != RD_KAFKA_CONF_OK) {
       return Invalid("{} has a value that librdkafka does not take", Quoted(key));
     }
@@ -42,8 +43,11 @@ Result<std::unique_ptr<Client>> Client::Make(const StringMap& settings) {
   rd_kafka_conf_set_opaque(conf.get(), client.get());
   rd_kafka_conf_set_error_cb(conf.get(), OnError);
   rd_kafka_conf_set_log_cb(conf.get(), OnLog);
+  const bool produces = settings.contains(kProducerMark);
+  if (produces) rd_kafka_conf_set_dr_msg_cb(conf.get(), OnDelivery);
   rd_kafka_conf_t* given = conf.release();
-  client->handle_.reset(rd_kafka_new(RD_KAFKA_CONSUMER, given, error.data(), error.size()));
+  client->handle_.reset(
+      rd_kafka_new(produces ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, given, error.data(), error.size()));
   if (client->handle_) return client;
   conf.reset(given);
   return Invalid("the Kafka client cannot start: {}", client->Scrub(error.data()));
@@ -65,6 +69,10 @@ void Client::OnError(rd_kafka_t* /*handle*/, int error, const char* text, void* 
   client.trouble_.text = client.Scrub(std::string(whole.substr(0, whole.rfind(" (after "))));
   if (failure == Failure::kHungUp && CutsHandshakeAtOnce(whole))
     client.trouble_.text.insert(0, "SSL handshake failed: ");
+}
+
+void Client::OnDelivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* self) {
+  if (const auto& listener = static_cast<Client*>(self)->on_delivery) listener(*message);
 }
 
 void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility, const char* text) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -56,6 +57,9 @@ struct TopicLayout {
 // NotFound, Invalid or Unavailable.
 Status TopicError(rd_kafka_resp_err_t error, const std::string& topic);
 
+// Among a client's settings it makes a producer, and is not passed on.
+inline constexpr const char* kProducerMark = "tamp.producer";
+
 // One librdkafka handle, with its threads and connections. For one thread at a time, except for ListOffsets.
 // Destroying it waits for those threads.
 class Client {
@@ -82,6 +86,9 @@ class Client {
   // Whether a partition went while it was being read. It is told in order with that partition's records.
   bool lost_partition() const { return lost_partition_; }
 
+  // A producer calls it while it is polled, with each message that has arrived or been given up.
+  std::function<void(const rd_kafka_message_t&)> on_delivery;
+
   // A text of librdkafka's, fit for a message.
   std::string Scrub(std::string text) const;
 
@@ -92,6 +99,7 @@ class Client {
   };
 
   static void OnError(rd_kafka_t* handle, int error, const char* text, void* self);
+  static void OnDelivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* self);
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
 
   std::vector<std::string> secrets_;

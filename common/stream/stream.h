@@ -78,12 +78,53 @@ class Cluster {
                                                const ReadOptions& options) = 0;
 };
 
+struct Message {
+  std::optional<int32_t> partition;  // Without one, the key's murmur2 hash chooses, as in Kafka's own producer.
+  std::string_view key;
+  std::optional<std::string_view> value;
+  std::span<const Header> headers;
+};
+
+// Sends messages to one topic. A message may be stored twice, and those of one writer in any order. For one thread at a
+// time. After an error it is good for nothing more, and what it was given may or may not arrive.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  // Copies the message. It waits only while the buffer is full.
+  virtual Status Send(const Message& message) = 0;
+  // Succeeds once the broker has acknowledged every message.
+  virtual Status Flush() = 0;
+};
+
+struct WriteOptions {
+  int64_t buffer_bytes = int64_t{16} << 20;
+  // Called from within Send and Flush. Messages are numbered from 0, as they were sent.
+  std::function<void(int64_t number, int64_t offset)> on_acknowledged = [](auto&&...) {};
+};
+
+// The calls that change a cluster. Safe from any thread.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  // NotFound if there is no such topic.
+  virtual Result<std::unique_ptr<Writer>> Write(const std::string& topic, WriteOptions options) = 0;
+  // With the broker's default number of replicas. These two succeed if someone else has just done the same.
+  virtual Status CreateTopic(const std::string& topic, int32_t partitions, const StringMap& settings) = 0;
+  virtual Status GrowTopic(const std::string& topic, int32_t partitions) = 0;
+  // Such as cleanup.policy, with the broker's defaults filled in.
+  virtual Result<StringMap> TopicSettings(const std::string& topic) = 0;
+  virtual Status DeleteBefore(const std::string& topic, int32_t partition, int64_t offset) = 0;
+};
+
 // A process's connections, kept warm between uses and closed when long idle. Safe from any thread.
 class Clusters {
  public:
   virtual ~Clusters() = default;
-  // It does not block or connect.
+  // These do not block or connect.
   virtual std::shared_ptr<Cluster> Get(const StreamCluster& cluster) = 0;
+  virtual std::shared_ptr<Outlet> GetOutlet(const StreamCluster& cluster) = 0;
 };
 
 }  // namespace tamp::stream

@@ -34,16 +34,16 @@ void Api::Add(std::string method, const std::string& pattern, LeaderHandler hand
   });
 }
 
-void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler,
-                      std::function<void(const Json&)> then) const {
+void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler, Around around) const {
   router.Add(std::move(method), pattern,
              [&gate = gate, handler = std::move(handler),
-              then = std::move(then)](const http::Request& request) -> Result<http::Response> {
+              around = std::move(around)](const http::Request& request) -> Result<http::Response> {
                TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(text));
+               if (around.before) TAMP_TRY(around.before(request, body));
                Result<http::Response> response =
                    Answer(request, gate, [&](Leader& leader) { return handler(leader, request, body); });
-               if (response.ok() && then) then(body);
+               if (response.ok() && around.after) around.after(body);
                return response;
              });
 }

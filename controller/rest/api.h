@@ -35,9 +35,12 @@ struct Api {
   Peers peers;
 
   void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
-  // `then` runs after a success, away from the loop, and the reply waits for it.
-  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler,
-                   std::function<void(const Json& body)> then = {}) const;
+  // These run away from the loop, and the reply waits for them.
+  struct Around {
+    std::function<Status(const http::Request&, const Json& body)> before;  // Its error is the reply.
+    std::function<void(const Json& body)> after;                           // After a success.
+  };
+  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler, Around around = {}) const;
   // No body reads as an empty object, and a null reply is sent as no body.
   void AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const;
 };

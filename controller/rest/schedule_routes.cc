@@ -46,9 +46,9 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
     for (const std::string& name : plan.spent) spent.push_back({{"taskType", type}, {"segment", name}});
     for (const SubtaskSpec& spec : plan.subtasks) {
       int64_t rows = 0;
-      for (const std::string& name : spec.segments) rows += table->segments.at(name).rows;
+      for (const std::string& name : InputsOf(spec)) rows += table->segments.at(name).rows;
       subtasks.push_back(
-          {{"taskType", type}, {"segments", spec.segments}, {"rows", rows}, {"configs", Masked(spec.configs)}});
+          {{"taskType", type}, {"segments", InputsOf(spec)}, {"rows", rows}, {"configs", Masked(spec.configs)}});
     }
     for (const Skip& skip : plan.skipped) {
       skipped.push_back(

@@ -183,6 +183,13 @@ Json PauseStatus(const Leader& leader, const TableState& table) {
     for (const auto& [id, position] : PositionsOf(table, name))
       reply["partitions"].push_back(PartitionJson(table, topic, id, position));
   }
+  for (const auto& plugin : leader.term.plugins.all) {
+    const Generation* latest = leader.scheduler.GenerationOf(table, std::string(plugin->type()));
+    const StringMap* block = BlockFor(*table.definition, *plugin);
+    if (latest == nullptr || latest->error.empty() || block == nullptr) continue;
+    if (!plugin->Sources(*table.definition, *block).empty())
+      reply["errors"].push_back(fmt::format("{}: {}", plugin->type(), latest->error));
+  }
   return reply;
 }
 

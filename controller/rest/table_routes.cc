@@ -86,16 +86,38 @@ Result<Json> StoredConfig(Leader& leader, const Json& config) {
   return table == nullptr ? Json() : ParseJson(table->config().document);
 }
 
+bool ChecksTasks(const Request& request) {
+  return std::ranges::none_of(
+      SplitCommaList(request.Query("validationTypesToSkip").value_or("")),
+      [](const std::string& skipped) { return EqualsIgnoreCase(skipped, "TASK") || EqualsIgnoreCase(skipped, "ALL"); });
+}
+
 Result<DefinitionPtr> ReadDefinition(Leader& leader, const Request& request, Json body,
                                      const VariableLookup& variables) {
-  bool check_tasks = true;
-  for (const std::string& skipped : SplitCommaList(request.Query("validationTypesToSkip").value_or(""))) {
-    check_tasks &= !EqualsIgnoreCase(skipped, "TASK") && !EqualsIgnoreCase(skipped, "ALL");
-  }
   TAMP_ASSIGN(const Json stored, StoredConfig(leader, body));
   TAMP_TRY(Unmask(body, stored));
   TAMP_ASSIGN(TableConfig config, ParseTableConfig(body, variables));
-  return leader.admin.Define(std::move(config), check_tasks);
+  return leader.admin.Define(std::move(config), ChecksTasks(request));
+}
+
+// What else is wrong with the request is for its handler to say.
+Status InspectTasks(const Gate& gate, const VariableLookup& variables, const Request& request, const Json& body) {
+  DefinitionPtr table;
+  PluginSet plugins;
+  std::shared_ptr<stream::Clusters> streams;
+  const Status read = gate.WithLeader([&](Leader& leader) -> Status {
+    plugins = leader.term.plugins;
+    streams = leader.term.outside.streams;
+    TAMP_ASSIGN(table, ReadDefinition(leader, request, body, variables));
+    return {};
+  });
+  if (!read.ok()) return read.code() == Code::kUnavailable ? read : Status();
+  if (!streams || !ChecksTasks(request)) return {};
+  for (const auto& [type, block] : table->config.tasks) {
+    const Status found = plugins.Find(type)->Inspect(*table, block, *streams);
+    if (found.code() == Code::kInvalid) return found.In(type);
+  }
+  return {};
 }
 
 Result<Json> PostTable(Leader& leader, const Request& /*request*/, const DefinitionPtr& definition) {
@@ -186,9 +208,12 @@ void AddTableRoutes(const Api& api) {
     if (name.is_string())
       AwaitLook(gate, NameWithType(SplitTableName(name.get<std::string>()).raw, TableType::kRealtime));
   };
-  api.AddWithBody("POST", "/tables", with_definition(PostTable), find_start);
-  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable), find_start);
-  api.AddWithBody("POST", "/tables/validate", with_definition(ValidateTable));
+  const auto inspect = [&gate = api.gate, variables = api.variables](const Request& request, const Json& body) {
+    return InspectTasks(gate, variables, request, body);
+  };
+  api.AddWithBody("POST", "/tables", with_definition(PostTable), {inspect, find_start});
+  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable), {inspect, find_start});
+  api.AddWithBody("POST", "/tables/validate", with_definition(ValidateTable), {inspect});
   api.Add("GET", "/tables", ListTables);
   api.Add("GET", "/tables/{name}", GetTable);
   api.Add("DELETE", "/tables/{name}", DeleteTable);

@@ -81,7 +81,7 @@ Json CountJson(const Tally& tally) {
 Json ConfigJson(const Subtask& subtask) {
   StringMap configs = subtask.spec.configs;
   configs["tableName"] = subtask.table_name;
-  configs["segmentName"] = Join(subtask.spec.segments, ",");
+  configs["segmentName"] = Join(InputsOf(subtask.spec), ",");
   configs["triggeredBy"] = subtask.task.triggered_by;
   return {{"taskType", subtask.task.type},
           {"configs", Masked(configs)},

@@ -6,19 +6,18 @@
 
 #include "common/base/log.h"
 #include "common/columnar/array_tools.h"
+#include "common/intake/dead_letters.h"
+#include "common/intake/decoder.h"
+#include "common/intake/log_scan.h"
+#include "common/intake/segment_sink.h"
 #include "common/keys/resolver.h"
-#include "plugins/stream_ingest/dead_letters.h"
-#include "plugins/stream_ingest/decoder.h"
 #include "plugins/stream_ingest/generator.h"
-#include "plugins/stream_ingest/log_scan.h"
-#include "plugins/stream_ingest/segment_sink.h"
 
 namespace tamp::stream_ingest {
 namespace {
 
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = kKiB * kKiB;
-constexpr size_t kMaxCauseBytes = 500;
 constexpr size_t kMaxRefusals = 10'000;
 
 // The key index refuses a row only long after its record has gone by. So a pass that meets such rows is thrown away,
@@ -27,16 +26,6 @@ struct Refusals {
   std::map<int64_t, std::string> causes;  // By offset.
   int64_t stop_before = INT64_MAX;        // What lies further on has not been looked at, or is not listed.
 };
-
-std::string HaltDetail(const StreamRead& read, int64_t offset, const Halt& fault) {
-  const char* remedy = fault.cause == HaltCause::kUnknownField
-                           ? "add the column to the schema, or change onUnknownField"
-                           : "correct the schema or the config, or set continueOnError";
-  return fmt::format(
-      "the record at offset {} cannot be stored: {}. To go on, {}; to skip it, resume with "
-      "consumeFrom={}&partitions={}&topic={}",
-      offset, Prefix(fault.detail, kMaxCauseBytes), remedy, offset + 1, read.partition, read.topic);
-}
 
 // One reading of the range. Nothing of it lasts unless it is finished.
 class Pass {
@@ -79,7 +68,7 @@ class Pass {
     };
     const stream::ReadOptions options{.headers = decoder_.needs_headers() || table_.config.continue_on_error,
                                       .buffer_bytes = std::min(context_.memory_bytes / 8, 32 * kMiB)};
-    TAMP_ASSIGN(scan_, ScanLog({config_, read_, options, refusals_.stop_before, take}, context_));
+    TAMP_ASSIGN(scan_, intake::ScanLog({config_, read_, options, refusals_.stop_before, take}, context_));
     TAMP_TRY(stored);
     return StoreHeld(resolver);
   }
@@ -107,7 +96,7 @@ class Pass {
   Status StoreHeld(keys::Resolver* resolver) {
     std::span<const stream::Record> records = held_.records();
     if (records.empty()) return {};
-    TAMP_ASSIGN(Decoded decoded, decoder_.Decode(held_));
+    TAMP_ASSIGN(intake::Decoded decoded, decoder_.Decode(held_));
     for (int32_t number = 0; !refusals_.causes.empty() && number < std::ssize(records); ++number) {
       const auto refused = refusals_.causes.find(records[number].offset);
       if (refused != refusals_.causes.end()) decoded.faults[number] = {HaltCause::kBadRecord, refused->second};
@@ -118,7 +107,7 @@ class Pass {
         continue;
       }
       progress_.next_offset = records[number].offset;
-      progress_.halt = {fault.cause, HaltDetail(read_, progress_.next_offset, fault)};
+      progress_.halt = intake::HaltAt(read_, progress_.next_offset, fault);
       records = records.first(number);
       break;
     }
@@ -128,7 +117,7 @@ class Pass {
     return {};
   }
 
-  void Count(std::span<const stream::Record> records, const Decoded& decoded) {
+  void Count(std::span<const stream::Record> records, const intake::Decoded& decoded) {
     if (records.empty()) return;
     progress_.records += std::ssize(records);
     progress_.last_record = {records.back().offset, Fingerprint(records.back())};
@@ -141,7 +130,7 @@ class Pass {
     }
   }
 
-  Status StoreRows(std::span<const stream::Record> records, const Decoded& decoded, keys::Resolver* resolver) {
+  Status StoreRows(std::span<const stream::Record> records, const intake::Decoded& decoded, keys::Resolver* resolver) {
     std::vector<int32_t> rows;
     std::vector<int64_t> offsets;
     keys::RowNotes notes;
@@ -204,17 +193,17 @@ class Pass {
   const StreamRead& read_;
   int32_t partition_;  // The table's.
   Refusals& refusals_;
-  Decoder decoder_;
+  intake::Decoder decoder_;
   int64_t row_overhead_bytes_;
   int64_t batch_bytes_;
-  SegmentSink sink_;
-  DeadLetters dead_letters_;
+  intake::SegmentSink sink_;
+  intake::DeadLetters dead_letters_;
 
-  HeldRecords held_;
+  intake::HeldRecords held_;
   int64_t taken_ = 0;
   int64_t taken_bytes_ = 0;
   bool met_refusal_ = false;
-  Scan scan_;
+  intake::Scan scan_;
   StreamProgress progress_;
   Proposal proposal_;
 };

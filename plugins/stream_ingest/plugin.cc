@@ -1,9 +1,9 @@
 #include "plugins/stream_ingest/plugin.h"
 
+#include "common/intake/record_columns.h"
 #include "common/stream/kafka.h"
 #include "plugins/stream_ingest/executor.h"
 #include "plugins/stream_ingest/generator.h"
-#include "plugins/stream_ingest/record_columns.h"
 
 namespace tamp::stream_ingest {
 namespace {
@@ -15,7 +15,7 @@ class Plugin final : public TaskPlugin {
   Status Validate(const TableDefinition& table, const StringMap& /*task_config*/) const override {
     if (!AppliesTo(table)) return Invalid("the table has no streamConfigs or streamConfigMaps");
     for (const StreamConfig& config : table.config.streams) TAMP_TRY(stream::CheckKafkaSettings(config.source.cluster));
-    return CheckRecordColumns(table.schema);
+    return intake::CheckRecordColumns(table.schema);
   }
 
   bool AppliesTo(const TableDefinition& table) const override { return !table.config.streams.empty(); }

@@ -55,8 +55,11 @@ ControllerProcess& ClusterTest::StartController() {
 MinionProcess& ClusterTest::StartMinion(const std::string& name, const std::string& tag, int slots) {
   MinionProcess& process = minions.emplace_back(simulation);
   process.name = name.empty() ? "Minion_" + ids.ShortId() : name;
-  const minion::Resources resources{
-      .work_dir = WorkDir(process.name), .slots = slots, .memory_bytes = int64_t{1} << 30, .streams = kafka};
+  const minion::Resources resources{.work_dir = WorkDir(process.name),
+                                    .slots = slots,
+                                    .memory_bytes = int64_t{1} << 30,
+                                    .streams = kafka,
+                                    .minion_name = process.name};
   const auto run = [&process, runner = Must(minion::MakeRunner(resources, plugins, progress, metrics))](
                        const WorkOrder& order, DeepStore& store, const minion::Signals& signals) {
     process.before_work(order);

@@ -25,6 +25,7 @@ struct SimulatedBroker {
 class SimulatedKafka final : public stream::Clusters {
  public:
   std::shared_ptr<stream::Cluster> Get(const StreamCluster& cluster) override;
+  std::shared_ptr<stream::Outlet> GetOutlet(const StreamCluster& /*cluster*/) override { return nullptr; }
 
   std::map<std::string, SimulatedBroker> brokers;  // By address.
 };

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "common/columnar/value_parser.h"
-#include "plugins/stream_ingest/json_splitter.h"
+#include "common/intake/json_splitter.h"
 #include "tests/unit/stream_ingest/fixture.h"
 
 namespace tamp::test {
@@ -133,9 +133,9 @@ TEST(StreamDecoderTest, AgreesWithAnotherParserOnWhatIsJson) {
   const std::string valid = R"({"a": [1, -0.5e+3, {"b": null, "": []}], "c\n": "d\"", "e": true, "f": {}})";
   const std::string alphabet = "{}[]\",:\\ 01-.etn\t";
   std::mt19937 random(20260301);
-  stream_ingest::JsonSplitter splitter;
-  stream_ingest::Arena arena;
-  std::vector<stream_ingest::Member> members;
+  intake::JsonSplitter splitter;
+  intake::Arena arena;
+  std::vector<intake::Member> members;
   int accepted = 0;
   for (int round = 0; round < 30'000; ++round) {
     std::string text = valid;

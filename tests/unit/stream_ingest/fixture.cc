@@ -50,6 +50,7 @@ class FakeCluster final : public stream::Cluster, public stream::Clusters {
   std::shared_ptr<Cluster> Get(const StreamCluster& /*cluster*/) override {
     return std::make_shared<FakeCluster>(log_);
   }
+  std::shared_ptr<stream::Outlet> GetOutlet(const StreamCluster& /*cluster*/) override { return nullptr; }
   Status Probe(Millis /*deadline*/) override { return log_.probe_error; }
 
   Result<stream::TopicInfo> Describe(const std::string& /*topic*/, std::span<const Instant> /*times*/,

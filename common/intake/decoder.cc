@@ -1,4 +1,4 @@
-#include "plugins/stream_ingest/decoder.h"
+#include "common/intake/decoder.h"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/value_text.h"
-#include "plugins/stream_ingest/token_column.h"
+#include "common/intake/token_column.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 namespace {
 
 using Kind = Token::Kind;
@@ -184,4 +184,4 @@ Status Decoder::BuildBatch(size_t stride, Decoded& decoded) {
   return {};
 }
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

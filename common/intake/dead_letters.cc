@@ -1,8 +1,8 @@
-#include "plugins/stream_ingest/dead_letters.h"
+#include "common/intake/dead_letters.h"
 
 #include "common/columnar/value_text.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -60,4 +60,4 @@ Status DeadLetters::Finish() {
   return writer_->Finish().status();
 }
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

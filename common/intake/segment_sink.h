@@ -7,7 +7,7 @@
 #include "common/columnar/segment_writer.h"
 #include "common/plugin/executor.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // The one segment of an attempt. Without Finish, or without rows, it leaves no file.
 class SegmentSink {
@@ -31,4 +31,4 @@ class SegmentSink {
   std::unique_ptr<SegmentWriter> writer_;
 };
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

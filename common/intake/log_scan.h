@@ -7,7 +7,7 @@
 #include "common/plugin/executor.h"
 #include "common/stream/stream.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // How far a scan got, and what it found out about the log.
 struct Scan {
@@ -32,4 +32,7 @@ struct ScanRequest {
 // topic are acted on only before the first record: otherwise they end the scan, and the next one finds them.
 Result<Scan> ScanLog(const ScanRequest& request, const ExecutionContext& context);
 
-}  // namespace tamp::stream_ingest
+// The halt at a record that cannot be stored, with what to do about it. `fault` has only the cause as its detail.
+Halt HaltAt(const StreamRead& read, int64_t offset, const Halt& fault);
+
+}  // namespace tamp::intake

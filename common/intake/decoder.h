@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "common/columnar/row_rules.h"
+#include "common/intake/field_match.h"
+#include "common/intake/held_records.h"
+#include "common/intake/record_columns.h"
 #include "common/stream/stream.h"
-#include "plugins/stream_ingest/field_match.h"
-#include "plugins/stream_ingest/held_records.h"
-#include "plugins/stream_ingest/record_columns.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // What a batch of records holds. Records are numbered from 0. One that is skipped for its null value has no row.
 struct Decoded {
@@ -65,4 +65,4 @@ class Decoder {
   std::vector<std::string_view> unknown_;
 };
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

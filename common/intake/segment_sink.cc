@@ -1,4 +1,4 @@
-#include "plugins/stream_ingest/segment_sink.h"
+#include "common/intake/segment_sink.h"
 
 #include <arrow/record_batch.h>
 
@@ -6,7 +6,7 @@
 
 #include "common/columnar/time_column.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 namespace {
 
 // Nothing shows that a producer's partitions are those of the table's function, so a merge must not take them for it.
@@ -50,4 +50,4 @@ Status SegmentSink::Finish() {
   return {};
 }
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "common/intake/arena.h"
 #include "common/stream/stream.h"
-#include "plugins/stream_ingest/arena.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // Copies of a batch of records, kept until it is known what becomes of each. Their texts lie in an Arena.
 class HeldRecords {
@@ -51,4 +51,4 @@ class HeldRecords {
   size_t bytes_ = 0;
 };
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

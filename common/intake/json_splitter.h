@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "plugins/stream_ingest/arena.h"
+#include "common/intake/arena.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // One value, not yet converted, so that a number keeps all its digits.
 struct Token {
@@ -48,4 +48,4 @@ class JsonSplitter {
   std::unique_ptr<Parser> parser_;
 };
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

@@ -1,15 +1,16 @@
-#include "plugins/stream_ingest/log_scan.h"
+#include "common/intake/log_scan.h"
 
 #include <algorithm>
 #include <chrono>
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
 constexpr Millis kLongestScan = std::chrono::seconds(30);
 constexpr Millis kPollWait{100};
+constexpr size_t kMaxCauseBytes = 500;
 constexpr Millis kLongestProbe = std::chrono::seconds(2);
 
 // Why a reader was put down.
@@ -200,4 +201,14 @@ Result<Scan> ScanLog(const ScanRequest& request, const ExecutionContext& context
   return Scanner(request, context).Run();
 }
 
-}  // namespace tamp::stream_ingest
+Halt HaltAt(const StreamRead& read, int64_t offset, const Halt& fault) {
+  const char* remedy = fault.cause == HaltCause::kUnknownField
+                           ? "add the column to the schema, or change onUnknownField"
+                           : "correct the schema or the config, or set continueOnError";
+  return {fault.cause,
+          fmt::format("the record at offset {} cannot be stored: {}. To go on, {}; to skip it, resume with "
+                      "consumeFrom={}&partitions={}&topic={}",
+                      offset, Prefix(fault.detail, kMaxCauseBytes), remedy, offset + 1, read.partition, read.topic)};
+}
+
+}  // namespace tamp::intake

@@ -4,9 +4,9 @@
 
 #include "common/columnar/bad_values.h"
 #include "common/columnar/batch.h"
-#include "plugins/stream_ingest/json_splitter.h"
+#include "common/intake/json_splitter.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // One field's values as an array for the table's rules. It has the column's own type if every value is plainly of
 // that type. Otherwise it is text, or lists of text, which the rules convert as they do a CSV file's cells.
@@ -14,4 +14,4 @@ namespace tamp::stream_ingest {
 Result<ArrayPtr> ColumnOfTokens(std::span<const Token> tokens, const FieldSpec& field, JsonSplitter& splitter,
                                 BadValues& bad);
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake

@@ -7,7 +7,7 @@
 #include "common/plugin/executor.h"
 #include "common/stream/stream.h"
 
-namespace tamp::stream_ingest {
+namespace tamp::intake {
 
 // The records that one attempt could not store, as a file of JSON Lines. Without Finish it leaves no file.
 class DeadLetters {
@@ -35,4 +35,4 @@ class DeadLetters {
   int64_t count_ = 0;
 };
 
-}  // namespace tamp::stream_ingest
+}  // namespace tamp::intake
