@@ -13,8 +13,9 @@ foreach(folder base model deepstore plugin metastore catalog metrics http column
                delta archive s3 intake)
   add_subdirectory(common/${folder})
 endforeach()
-foreach(folder plugins/file_ingest plugins/key_count plugins/merge_rollup plugins/minor_compaction
-               plugins/stream_ingest plugins/upsert_compaction controller minion cli packaging)
+foreach(folder plugins/distinct_values plugins/file_ingest plugins/key_count plugins/merge_rollup
+               plugins/minor_compaction plugins/stream_ingest plugins/stream_join plugins/upsert_compaction controller
+               minion cli packaging)
   add_subdirectory(${folder})
 endforeach()
 

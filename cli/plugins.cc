@@ -1,10 +1,12 @@
 #include "cli/plugins.h"
 
+#include "plugins/distinct_values/plugin.h"
 #include "plugins/file_ingest/plugin.h"
 #include "plugins/key_count/plugin.h"
 #include "plugins/merge_rollup/plugin.h"
 #include "plugins/minor_compaction/plugin.h"
 #include "plugins/stream_ingest/plugin.h"
+#include "plugins/stream_join/plugin.h"
 #include "plugins/upsert_compaction/plugin.h"
 
 namespace tamp::cli {
@@ -13,7 +15,8 @@ namespace {
 PluginSet& ProgramPlugins() {
   static PluginSet plugins{
       {file_ingest::MakePlugin(), key_count::MakePlugin(), merge_rollup::MakePlugin(), minor_compaction::MakePlugin(),
-       stream_ingest::MakePlugin(), upsert_compaction::MakeCompactionPlugin(), upsert_compaction::MakeMergePlugin()},
+       stream_ingest::MakePlugin(), upsert_compaction::MakeCompactionPlugin(), upsert_compaction::MakeMergePlugin(),
+       stream_join::MakePlugin(), distinct_values::MakePlugin()},
       file_ingest::kTaskType};
   return plugins;
 }

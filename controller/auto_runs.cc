@@ -75,6 +75,8 @@ void AutoRuns::OnFinish(const Subtask& subtask) {
   if (subtask.task.triggered_by != kDueTrigger) return;
   const Instant now = term_.Now();
   History& history = histories_[{subtask.table_root, subtask.task.type}];
+  // What it kept its generator from planning can be planned now.
+  if (subtask.state == SubtaskState::kDropped) history.planned_version = -1;
   history.overtaken = subtask.state == SubtaskState::kDropped ? std::min(history.overtaken + 1, 10) : 0;
   const Millis rest = (now - subtask.started.value_or(now)) * (kRestPerRun << std::max(history.overtaken - 1, 0));
   history.rests_until = now + std::min(rest, kLongestRest);

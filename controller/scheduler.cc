@@ -61,7 +61,15 @@ void ExplainParked(const SubtasksById& parked, Plan& plan) {
 }  // namespace
 
 Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams, const Controls& controls)
-    : term_(term), tables_(tables), queue_(queue), streams_(streams), controls_(controls) {}
+    : term_(term), tables_(tables), queue_(queue), streams_(streams), controls_(controls) {
+  for (const TableState* table : tables_.Named()) {
+    for (const auto& [type, block] : table->config().tasks) {
+      if (term_.plugins.Find(type) == nullptr)
+        LogWarning(About{table->name()}, "{} lists {}, which this controller has no plugin for", table->name(),
+                   Quoted(type));
+    }
+  }
+}
 
 Result<const TaskPlugin*> Scheduler::FindPlugin(std::string_view task_type) const {
   const TaskPlugin* plugin = term_.plugins.FindListable(task_type);

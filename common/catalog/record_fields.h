@@ -244,7 +244,6 @@ TAMP_FIELDS(TableState) {
   f("streams", r.streams, kSince2);
   f("removedColumns", r.removed_columns, kSince3);
   f("hold", r.hold, kSince3);
-  f("tradedIn", r.traded_in, kSince4);
 }
 
 TAMP_FIELDS(DeletionVector) {

@@ -59,8 +59,28 @@ int64_t Decoder::row_overhead_bytes() const {
 
 size_t Decoder::ColumnOf(std::string_view name) const { return table_.schema.Find(name) - table_.schema.fields.data(); }
 
-Result<Decoded> Decoder::Decode(const HeldRecords& held) {
-  const std::span<const stream::Record> records = held.records();
+Result<Decoded> Decoder::Decode(const HeldRecords& held) { return DecodeRows(held.records(), nullptr); }
+
+Result<Decoded> Decoder::DecodeOver(const HeldRecords& held, const HeldRecords& beneath) {
+  return DecodeRows(held.records(), &beneath);
+}
+
+Decoded Decoder::Screen(const HeldRecords& held) {
+  Decoded decoded;
+  texts_.Clear();
+  for (int32_t number = 0; number < std::ssize(held.records()); ++number) {
+    const std::optional<std::string_view> value = held.records()[number].value;
+    unknown_.clear();
+    if (const Status read = value ? ReadValue(*value) : Status(); !read.ok()) {
+      decoded.faults[number] = {HaltCause::kBadRecord, read.message()};
+    } else if (!unknown_.empty()) {
+      NoteUnknownFields(number, decoded);
+    }
+  }
+  return decoded;
+}
+
+Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, const HeldRecords* beneath) {
   Decoded decoded;
   texts_.Clear();
   tokens_.resize(records.size() * row_.size());
@@ -69,7 +89,10 @@ Result<Decoded> Decoder::Decode(const HeldRecords& held) {
     if (!record.value && !config_.null_value_deletes) continue;
     std::ranges::fill(row_, Token());
     unknown_.clear();
-    if (const Status read = record.value ? ReadValue(*record.value) : ReadErasure(record); !read.ok()) {
+    const Status read = beneath != nullptr ? ReadOver(record, beneath->records()[number].value)
+                        : record.value     ? ReadValue(*record.value)
+                                           : ReadErasure(record);
+    if (!read.ok()) {
       decoded.faults[number] = {HaltCause::kBadRecord, read.message()};
       continue;
     }
@@ -81,6 +104,16 @@ Result<Decoded> Decoder::Decode(const HeldRecords& held) {
   }
   if (!decoded.record_of.empty()) TAMP_TRY(BuildBatch(records.size(), decoded));
   return decoded;
+}
+
+Status Decoder::ReadOver(const stream::Record& record, std::optional<std::string_view> beneath) {
+  if (beneath) TAMP_TRY(ReadValue(*beneath));
+  TAMP_TRY(ReadValue(record.value.value_or("")));
+  unknown_.clear();  // They are for Screen to report, one record at a time.
+  if (const FieldSpec* time = table_.time_field()) {
+    if (Token& token = row_[ColumnOf(time->name)]; token.kind == Kind::kNull) token = TimeToken(record, *time);
+  }
+  return {};
 }
 
 Status Decoder::ReadValue(std::string_view value) {

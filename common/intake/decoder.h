@@ -31,12 +31,19 @@ class Decoder {
   Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes);
 
   Result<Decoded> Decode(const HeldRecords& held);
+  // Each record's fields lie over those of the value at its place in `beneath`, if that is not null. A row whose time
+  // neither gives takes the record's timestamp.
+  Result<Decoded> DecodeOver(const HeldRecords& held, const HeldRecords& beneath);
+  // Only the faults and unknown fields that show without converting a value. It makes no rows.
+  Decoded Screen(const HeldRecords& held);
 
   bool needs_headers() const;
   // About the memory that a row takes besides its record's bytes.
   int64_t row_overhead_bytes() const;
 
  private:
+  Result<Decoded> DecodeRows(std::span<const stream::Record> records, const HeldRecords* beneath);
+  Status ReadOver(const stream::Record& record, std::optional<std::string_view> beneath);
   Status ReadValue(std::string_view value);
   Status ReadErasure(const stream::Record& record);
   void ReadRecordColumns(const stream::Record& record);

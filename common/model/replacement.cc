@@ -147,7 +147,7 @@ std::vector<Segment> TakeAll(SegmentMap& set) {
 
 // Trades these current segments, or the whole current set, for the replacement's.
 void Trade(TableState& state, Replacement& replacement, const std::vector<std::string>& outgoing) {
-  const int64_t version = state.traded_in = state.version + 1;
+  const int64_t version = state.version + 1;
   for (auto& [name, segment] : replacement.segments) segment.arrived_in = version;
   if (replacement.whole_table) {
     std::swap(state.segments, replacement.segments);

@@ -83,8 +83,6 @@ struct TableState {
   KeyState keys;
   StreamState streams;
   std::map<std::string, Replacement, std::less<>> replacements;  // By id.
-  // The version of the latest switch or revert. Only these bring in rows whose ids are below those of earlier rows.
-  int64_t traded_in = -1;
 
   // These go by a segment's name, or by its file where an upload chose the name, since that may come again.
   std::map<std::string, RetiredSegment, std::less<>> retired;

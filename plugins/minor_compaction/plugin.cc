@@ -15,7 +15,9 @@ class MinorCompactionPlugin final : public TaskPlugin {
     return ParseConfig(task_config).status();
   }
 
-  bool AppliesTo(const TableDefinition& table) const override { return !table.config.streams.empty(); }
+  bool AppliesTo(const TableDefinition& table) const override {
+    return !table.config.streams.empty() || table.config.tasks.contains("StreamJoinTask");
+  }
 
   Cadence Due(const TableState& table) const override {
     const auto block = table.config().tasks.find(kTaskType);

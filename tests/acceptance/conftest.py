@@ -17,6 +17,8 @@ from s3 import Minio  # noqa: E402
 from servers import DRILL, PUBLIC_DATA, TAMP, Cluster, ZooKeeper, start_standalone  # noqa: E402
 from tables import Table, make_config, make_schema  # noqa: E402
 
+# Its first run, five minutes in, would expire and sweep under whichever test is running.
+NO_PERIODIC_RETENTION = {"controller.retention.frequencyPeriod": "0s"}
 table_numbers = itertools.count()
 
 
@@ -70,6 +72,7 @@ def cluster(zookeeper, tmp_path_factory):
     """A controller and two minions."""
     shared = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"))
     shared.start_controller()
+    shared.api.post("/cluster/configs", NO_PERIODIC_RETENTION)
     for _ in range(2):
         shared.start_minion("--slots", 1)
     yield shared
@@ -89,6 +92,7 @@ def s3_cluster(zookeeper, minio, tmp_path_factory):
     deep_store = f"s3://{minio.new_bucket()}/deep/store"
     shared = Cluster(zookeeper, tmp_path_factory.mktemp("cluster"), deep_store=deep_store, env=minio.env)
     shared.start_controller()
+    shared.api.post("/cluster/configs", NO_PERIODIC_RETENTION)
     for _ in range(2):
         shared.start_minion("--slots", 1)
     yield shared
