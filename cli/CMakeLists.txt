@@ -8,6 +8,7 @@ target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http tamp_s3
                               tamp_upsert_compaction tamp_minor_compaction tamp_stream_ingest tamp_stream tamp_columnar
                               Boost::program_options)
 
+target_link_libraries(tamp_cli PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(tamp_cli PUBLIC TAMP_VERSION="${PROJECT_VERSION}")
 
 add_library(tamp_main OBJECT main.cc)
@@ -26,3 +27,5 @@ set_target_properties(tamp_installed PROPERTIES OUTPUT_NAME tamp BUILD_WITH_INST
 # Unlike a RUNPATH, an RPATH also finds what the bundled libraries need.
 target_link_options(tamp_installed PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(tamp tamp_installed)
+
+tamp_export_plugin_interface(tamp tamp_installed)

@@ -22,11 +22,12 @@ Flags Concatenate(std::initializer_list<Flags> groups) {
   return all;
 }
 
-Flags ListenFlags(const char* port) {
+Flags ServerFlags(const char* port) {
   return Concatenate({{{"port", "PORT", "The port to listen on; 0 picks a free one", port},
                        {"host", "ADDRESS", "The address to listen on", "127.0.0.1"},
                        {"advertised-host", "HOST",
-                        "How other servers reach this one; by default --host, or the host name for 0.0.0.0"}},
+                        "How other servers reach this one; by default --host, or the host name for 0.0.0.0"},
+                       {"plugin-dir", "DIR", "Load task types from each *.so in this folder"}},
                       SecurityFlags()});
 }
 
@@ -52,8 +53,8 @@ std::string HostName() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
 }
 
-Result<ServerOptions> ReadListenFlags(const Arguments& arguments) {
-  ServerOptions options{.host = arguments.Text("host")};
+Result<ServerOptions> ReadServerFlags(const Arguments& arguments) {
+  ServerOptions options{.host = arguments.Text("host"), .plugin_dir = arguments.Find("plugin-dir")};
   TAMP_ASSIGN(const int64_t port, arguments.Integer("port", 0, 65535));
   options.port = static_cast<int>(port);
   const bool any_address = options.host == "0.0.0.0" || options.host == "::";
@@ -93,7 +94,7 @@ Result<s3::Settings> ReadMinionS3Flags(const Arguments& arguments, const minion:
 }
 
 Status RunStandalone(const Arguments& arguments) {
-  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  TAMP_ASSIGN(ServerOptions options, ReadServerFlags(arguments));
   const std::filesystem::path folder = arguments.Text("data-dir");
   TAMP_ASSIGN(const MinionOptions minion, ReadMinionFlags(arguments, folder / "work"));
   options.minion = minion;
@@ -107,7 +108,7 @@ Status RunStandalone(const Arguments& arguments) {
 }
 
 Status RunController(const Arguments& arguments) {
-  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  TAMP_ASSIGN(ServerOptions options, ReadServerFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
   options.metastore_address = arguments.Text("zk");
   options.s3 = ReadS3Flags(arguments);
@@ -116,7 +117,7 @@ Status RunController(const Arguments& arguments) {
 }
 
 Status RunMinion(const Arguments& arguments) {
-  TAMP_ASSIGN(ServerOptions options, ReadListenFlags(arguments));
+  TAMP_ASSIGN(ServerOptions options, ReadServerFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
   TAMP_ASSIGN(const MinionOptions minion, ReadMinionFlags(arguments, arguments.Text("work-dir")));
   options.minion = minion;
@@ -137,7 +138,7 @@ void AddServerCommands(std::vector<Command>& commands) {
        .flags = Concatenate(
            {Required("data-dir", "DIR", "Where everything is stored"),
             {{"deep-store", "URI", "Keep the tables here, such as s3://BUCKET/PREFIX, and not under --data-dir"}},
-            ListenFlags("9000"),
+            ServerFlags("9000"),
             MinionFlags(),
             WithS3Flags({})}),
        .run = RunStandalone});
@@ -148,14 +149,14 @@ void AddServerCommands(std::vector<Command>& commands) {
            {ZooKeeperFlags(),
             Required("deep-store", "URI",
                      "Where the tables are: s3://BUCKET/PREFIX, or a folder at the same path on every server"),
-            ListenFlags("9000"), WithS3Flags({})}),
+            ServerFlags("9000"), WithS3Flags({})}),
        .run = RunController});
   commands.push_back(
       {.name = "minion",
        .summary = "Run a minion: it executes subtasks",
        .flags = Concatenate({ZooKeeperFlags(),
                              Required("work-dir", "DIR", "Scratch space; it holds nothing that has to last"),
-                             ListenFlags("9514"), MinionFlags(), WithS3Flags({})}),
+                             ServerFlags("9514"), MinionFlags(), WithS3Flags({})}),
        .run = RunMinion});
 }
 

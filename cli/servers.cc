@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "cli/plugin_loader.h"
 #include "cli/plugins.h"
 #include "cli/s3_flags.h"
 #include "common/base/log.h"
@@ -82,8 +83,8 @@ minion::DeepStoreOpener StoreOpener(const ServerOptions& options) {
 // The members are in the order that they depend on each other.
 class Process {
  public:
-  Process(const ServerOptions& options, std::unique_ptr<http::Server> server)
-      : options_(options), server_(std::move(server)) {}
+  Process(const ServerOptions& options, PluginSet plugins, std::unique_ptr<http::Server> server)
+      : options_(options), plugins_(std::move(plugins)), server_(std::move(server)) {}
 
   ~Process() {
     s3::StopRetries();
@@ -230,7 +231,7 @@ class Process {
   }
 
   const ServerOptions& options_;
-  const PluginSet plugins_ = BuiltInPlugins();
+  const PluginSet plugins_;
   std::shared_ptr<stream::Clusters> streams_ = stream::MakeKafkaClusters();
   Metrics metrics_;
   minion::ProgressBoard progress_;
@@ -251,9 +252,12 @@ Status Serve(const ServerOptions& options) {
     const minion::Resources& resources = options.minion->resources;
     ChooseAllocator(resources.memory_bytes, resources.slots * resources.threads);
   }
+  // After the allocator is chosen, since a library may use Arrow as it loads.
+  PluginSet plugins = BuiltInPlugins();
+  if (options.plugin_dir) TAMP_TRY(LoadPlugins(*options.plugin_dir, plugins).In("--plugin-dir"));
   StopOnSignals();
   TAMP_ASSIGN(auto server, http::Server::Listen(options.host, options.port, {}, options.security.tls));
-  Process process(options, std::move(server));
+  Process process(options, std::move(plugins), std::move(server));
   TAMP_TRY(process.Start());
   return process.Wait();
 }

@@ -30,6 +30,7 @@ struct ServerOptions {
   std::shared_ptr<DeepStore> deep_store;
   Result<s3::Settings> s3 = s3::Settings();
   std::optional<MinionOptions> minion;
+  std::optional<std::string> plugin_dir;
 };
 
 // Serves until SIGINT or SIGTERM, or until the controller meets an error that waiting cannot mend.

@@ -1,3 +1,5 @@
+include(${CMAKE_CURRENT_LIST_DIR}/PluginInterface.cmake)
+
 # Most of a file's compile time goes to templates that its neighbours use too.
 function(tamp_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${TAMP_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 8)
