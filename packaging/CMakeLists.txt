@@ -12,6 +12,7 @@ install(DIRECTORY conf ../examples DESTINATION share/tamp)
 install(FILES ../helm/files/alerts.yaml ../helm/files/dashboard.json DESTINATION share/tamp/monitoring)
 install(FILES ../README.md ../LICENSE DESTINATION share/doc/tamp)
 install(DIRECTORY ../docs DESTINATION share/doc/tamp)
+include(PluginKit.cmake)
 
 install(DIRECTORY conf/ DESTINATION /etc/tamp COMPONENT debian EXCLUDE_FROM_ALL)
 install(FILES ../LICENSE DESTINATION share/doc/tamp RENAME copyright COMPONENT debian EXCLUDE_FROM_ALL)

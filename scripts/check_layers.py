@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 MAY_INCLUDE = {
     "common": {"common"},
     "plugins": {"common"},
+    "examples": {"common"},
     "controller": {"common", "controller"},
     "minion": {"common", "minion"},
     "cli": {"common", "plugins", "controller", "minion", "cli"},

@@ -30,6 +30,7 @@ def run(script, folder, *args):
         ("minion/a.cc", "arrow/array.h", True),
         ("plugins/x/a.cc", "plugins/y/a.h", False),
         ("controller/a.cc", "plugins/x/a.h", False),
+        ("examples/x/a.cc", "cli/a.h", False),
         ("minion/a.cc", "controller/a.h", False),
         ("common/x/a.h", "cli/a.h", False),
         ("common/x/a.h", "../../cli/a.h", False),
