@@ -15,11 +15,11 @@ import pytest
 
 from api import Api
 from containers import ENTRYPOINT, Container, loopback_addresses
+from plugin_builds import HIDE_CHECKOUT, build_example, build_plugin, without_checkout
 from programs import output_of, run
-from servers import ENV, ROOT, TAMP, Process, free_port
+from servers import ENV, ROOT, TAMP, Process, Server, free_port
 from tables import DAILY_SUMS, Table, assert_same_rows, daily_rollup, make_config, make_schema
 
-HIDE_CHECKOUT = f"mount -t tmpfs none {shlex.quote(str(ROOT))}"
 OF_THE_SYSTEM = {"libc", "libm", "libdl", "librt", "libpthread", "libresolv", "libgcc_s", "libstdc++"}
 OF_THE_SYSTEM |= {"libssl", "libcrypto"}
 
@@ -39,8 +39,12 @@ def assert_runs_quickstart(folder, command, examples):
     assert result.returncode == 0
 
 
-def without_checkout(program):
-    return ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{HIDE_CHECKOUT} && exec "$0" "$@"', program]
+def assert_loads_example(command, plugins, tmp_path):
+    """`command` stands for `tamp`."""
+    flags = ["--data-dir", tmp_path / "data", "--plugin-dir", plugins]
+    server = Server(tmp_path / "standalone.log", *command[1:], "standalone", *flags, program=command[0])
+    assert "loaded BlankColumnsTask" in server.log()
+    assert server.stop() == 0
 
 
 @pytest.fixture
@@ -84,6 +88,11 @@ def test_the_deb_runs_the_quickstart(debian, tmp_path):
     assert {"librdkafka1", "libzookeeper-mt2", "tzdata"} <= set(re.findall(r"[^ ,]+", depends))
 
 
+def test_the_deb_builds_and_loads_a_plugin(debian, tmp_path):
+    source = shutil.copytree(f"{debian.root}/usr/share/tamp/examples/plugin", tmp_path / "plugin")
+    assert_loads_example([*debian.enter, "/usr/bin/tamp"], build_plugin(source, [*debian.enter, "cmake"]), tmp_path)
+
+
 def test_the_units_start_servers_and_a_purge_keeps_their_data(debian, zookeeper, tmp_path):
     for role in ("standalone", "controller", "minion"):
         unit = configparser.ConfigParser()
@@ -107,6 +116,7 @@ def test_the_units_start_servers_and_a_purge_keeps_their_data(debian, zookeeper,
 def test_cmake_installs_under_any_prefix(tmp_path):
     output_of("cmake", "--install", TAMP.parent, "--prefix", tmp_path)
     assert output_of(*without_checkout(tmp_path / "bin" / "tamp"), "--version") == output_of(TAMP, "--version")
+    assert_loads_example(without_checkout(tmp_path / "bin" / "tamp"), build_example(tmp_path, tmp_path), tmp_path)
 
 
 def test_a_fresh_clone_runs_the_quickstart(tmp_path):
