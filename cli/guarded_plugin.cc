@@ -8,6 +8,12 @@
 namespace tamp::cli {
 namespace {
 
+// Stands in for a state that could not be made. Execute may rely on its state, so it is not called without one.
+struct UnmadeState final : LocalState {
+  explicit UnmadeState(Status failure) : cause(std::move(failure)) {}
+  Status cause;
+};
+
 class GuardedPlugin final : public TaskPlugin {
  public:
   explicit GuardedPlugin(std::shared_ptr<const TaskPlugin> plugin)
@@ -17,6 +23,10 @@ class GuardedPlugin final : public TaskPlugin {
 
   Status Validate(const TableDefinition& table, const StringMap& task_config) const override {
     return Catching("Validate", [&] { return plugin_->Validate(table, task_config); });
+  }
+
+  Status Inspect(const TableDefinition& table, const StringMap& task_config, stream::Clusters& streams) const override {
+    return OrElse(Status(), "Inspect", table, [&] { return plugin_->Inspect(table, task_config, streams); });
   }
 
   bool AppliesTo(const TableDefinition& table) const override {
@@ -32,6 +42,11 @@ class GuardedPlugin final : public TaskPlugin {
                   [&] { return plugin_->Sources(table, task_config); });
   }
 
+  std::vector<StreamCluster> Sinks(const TableDefinition& table, const StringMap& task_config) const override {
+    return OrElse(TaskPlugin::Sinks(table, task_config), "Sinks", table,
+                  [&] { return plugin_->Sinks(table, task_config); });
+  }
+
   Result<Plan> Generate(const PlanInput& input) const override {
     return Catching("Generate", [&] { return plugin_->Generate(input); });
   }
@@ -41,19 +56,33 @@ class GuardedPlugin final : public TaskPlugin {
                   [&] { return plugin_->ArrearsOf(input); });
   }
 
+  std::unique_ptr<LocalState> MakeLocalState() const override {
+    std::unique_ptr<LocalState> state;
+    const Status made = Catching("MakeLocalState", [&] {
+      state = plugin_->MakeLocalState();
+      return Status();
+    });
+    if (made.ok()) return state;
+    LogError("{} cannot run on this minion: {}", type_, made.message());
+    return std::make_unique<UnmadeState>(made);
+  }
+
   Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const override {
+    if (const auto* unmade = dynamic_cast<const UnmadeState*>(context.local_state)) return unmade->cause;
     return Catching("Execute", [&] { return plugin_->Execute(order, context); });
   }
 
  private:
   template <typename Answer, typename Call>
-  Answer OrElse(Answer fallback, std::string_view method, const TableDefinition& table, const Call& call) const {
-    Result<Answer> answer = Catching(method, [&]() -> Result<Answer> { return call(); });
-    if (answer.ok()) return std::move(*answer);
-    if (IsTimeToLog(method)) {
-      LogError({.table = table.config.name}, "{} on {}: {}", type_, table.config.name, answer.status().message());
+  Answer OrElse(Answer answer, std::string_view method, const TableDefinition& table, const Call& call) const {
+    const Status called = Catching(method, [&] {
+      answer = call();
+      return Status();
+    });
+    if (!called.ok() && IsTimeToLog(method)) {
+      LogError({.table = table.config.name}, "{} on {}: {}", type_, table.config.name, called.message());
     }
-    return fallback;
+    return answer;
   }
 
   // Some methods are called every second, for every table.

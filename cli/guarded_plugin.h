@@ -21,8 +21,8 @@ auto Catching(std::string_view what, const Call& call) -> decltype(call()) {
   }
 }
 
-// The same task type, but none of its methods throws. One that can return an error does so. Any other logs it, and
-// answers as TaskPlugin's default does. The plugin's `type` is called once, here, and is not guarded.
+// The same task type, but none of its methods throws. Validate, Generate and Execute return an error instead. The
+// others log it, and answer as TaskPlugin's defaults do. The plugin's `type` is called once, here, and is not guarded.
 std::shared_ptr<const TaskPlugin> GuardPlugin(std::shared_ptr<const TaskPlugin> plugin);
 
 }  // namespace tamp::cli

@@ -21,7 +21,9 @@ write_basic_package_version_file(TampConfigVersion.cmake COMPATIBILITY AnyNewerV
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/TampConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/TampConfigVersion.cmake
         DESTINATION lib/cmake/Tamp)
 
-# The tests build these against a package. This target is never built, and only shows them to clang-tidy and editors.
-file(GLOB plugin_sources CONFIGURE_DEPENDS ../examples/plugin/*.cc ../tests/acceptance/*.cc)
-add_library(tamp_plugin_samples OBJECT EXCLUDE_FROM_ALL ${plugin_sources})
-target_link_libraries(tamp_plugin_samples PRIVATE tamp_plugin tamp_columnar)
+# The tests build these against a package. These targets are never built, and only show them to clang-tidy and editors.
+foreach(source examples/plugin/blank_columns.cc tests/acceptance/unruly_plugin.cc)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(tamp_lint_${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/${source})
+  target_link_libraries(tamp_lint_${name} PRIVATE tamp_plugin tamp_columnar)
+endforeach()

@@ -170,14 +170,15 @@ def test_exceptions_from_a_plugin_stop_no_server(tamp, unruly, tmp_path):
     api = server.api
     api.post("/cluster/configs", {f"{UNRULY}.maxAttemptsPerTask": "1"})
     bystander = table_with(server, "bystander", {MERGE: level()})
-    table = table_with(server, "victim", {UNRULY: {"throwIn": "Due Sources ArrearsOf"}})
+    only_logged = ["Inspect", "Due", "Sources", "Sinks", "ArrearsOf"]
+    table = table_with(server, "victim", {UNRULY: {"throwIn": " ".join(only_logged)}})
 
     task = schedule(table, UNRULY)
     assert api.wait_for_task(task) == "FAILED"
     assert "Execute threw something that is no std::exception" in str(api.subtasks(task))
 
     api.metrics()
-    lines = [f"{UNRULY} on {table.name}: {method} threw an exception" for method in ("Due", "Sources", "ArrearsOf")]
+    lines = [f"{UNRULY} on {table.name}: {method} threw an exception" for method in only_logged]
     lines.append(f"{UNRULY} on {bystander.name}: AppliesTo threw an exception: AppliesTo is unruly")
     server.wait_until(lambda: all(line in server.log() for line in lines), "each exception is logged")
 
@@ -187,10 +188,22 @@ def test_exceptions_from_a_plugin_stop_no_server(tamp, unruly, tmp_path):
     block["throwIn"] = "Generate"
     table.save_config().json()
     api.request("POST", "/tasks/schedule", taskType=UNRULY).assert_error(500, table.name, "Generate is unruly")
+    block["refuse"] = "true"
+    table.save_config().assert_error(400, "refused on inspection")
 
     bystander.load_days([3])
     assert bystander.merge()
     bystander.assert_holds()
+    assert server.stop() == 0
+
+
+def test_a_plugin_whose_state_could_not_be_made_is_not_executed(tamp, unruly, tmp_path):
+    flags = ["--data-dir", tmp_path / "data", "--plugin-dir", unruly]
+    server = Server(tmp_path / "log", "standalone", *flags, env={"UNRULY_FAULT": "state"}, program=tamp)
+    server.api.post("/cluster/configs", {f"{UNRULY}.maxAttemptsPerTask": "1"})
+    task = schedule(table_with(server, "victim", {UNRULY: {}}), UNRULY)
+    assert server.api.wait_for_task(task) == "FAILED"
+    assert "MakeLocalState threw an exception: no room" in str(server.api.subtasks(task))
     assert server.stop() == 0
 
 

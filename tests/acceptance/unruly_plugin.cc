@@ -1,5 +1,5 @@
-// A plugin library for test_plugins.py. The variable UNRULY_TYPE names its task type, and UNRULY_FAULT says how its
-// registration goes wrong. A table's key `throwIn` lists the methods that throw for it.
+// A plugin library for test_plugins.py. The variable UNRULY_TYPE names its task type, and UNRULY_FAULT says what goes
+// wrong as a server starts. A table's key `throwIn` lists the methods that throw for it.
 #include <cstdlib>
 #include <stdexcept>
 
@@ -27,6 +27,12 @@ class UnrulyPlugin final : public TaskPlugin {
     return {};
   }
 
+  Status Inspect(const TableDefinition& table, const StringMap& task_config,
+                 stream::Clusters& /*streams*/) const override {
+    ThrowIfAsked(table, "Inspect");
+    return task_config.contains("refuse") ? Invalid("refused on inspection") : Status();
+  }
+
   bool AppliesTo(const TableDefinition& table) const override {
     if (table.config.raw_name == "bystander") throw std::runtime_error("AppliesTo is unruly");
     return false;
@@ -42,6 +48,11 @@ class UnrulyPlugin final : public TaskPlugin {
     return {};
   }
 
+  std::vector<StreamCluster> Sinks(const TableDefinition& table, const StringMap& /*task_config*/) const override {
+    ThrowIfAsked(table, "Sinks");
+    return {};
+  }
+
   Result<Plan> Generate(const PlanInput& input) const override {
     ThrowIfAsked(*input.table.definition, "Generate");
     return Plan{.subtasks = {SubtaskSpec{}}};
@@ -52,7 +63,15 @@ class UnrulyPlugin final : public TaskPlugin {
     return {};
   }
 
-  Result<Proposal> Execute(const WorkOrder& /*order*/, const ExecutionContext& /*context*/) const override { throw 42; }
+  std::unique_ptr<LocalState> MakeLocalState() const override {
+    if (HasFault("state")) throw std::runtime_error("no room");
+    return std::make_unique<LocalState>();
+  }
+
+  Result<Proposal> Execute(const WorkOrder& /*order*/, const ExecutionContext& context) const override {
+    if (context.local_state == nullptr) return Invalid("the state is missing");
+    throw 42;
+  }
 
  private:
   void ThrowIfAsked(const TableDefinition& table, const std::string& method) const {

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-PINNED = {"version": 1, "arrow": 25, "digest": "079ca0841374703e"}
+PINNED = {"version": 1, "arrow": 25, "digest": "e14af29dc1e0f57b"}
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = re.findall(r"common/\w+/\w+\.h", (ROOT / "cmake/PluginInterface.cmake").read_text())
