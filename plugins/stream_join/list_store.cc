@@ -19,7 +19,7 @@ namespace {
 constexpr const char* kHeadersFamily = "headers";
 constexpr const char* kIndexFamily = "index";  // It finds lists by record key, and holds the mark.
 constexpr size_t kHashBytes = 8;
-constexpr std::string_view kMarkKey = "mark.v1";  // Shorter than any index key.
+constexpr std::string_view kMarkKey = "mark.v01";  // As long as a hash, and so shorter than any index key.
 constexpr size_t kBatchBytes = size_t{256} << 10;
 constexpr Millis kLongestCompactionWait = std::chrono::minutes(1);
 

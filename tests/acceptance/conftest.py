@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite(
     *("api", "delta_tables", "drills", "kafka", "kube", "kubelet", "programs", "readers", "s3", "servers", "tables"),
-    "versions",
+    *("joins", "versions"),
 )
 
 from delta_tables import DeltaTable  # noqa: E402

@@ -19,8 +19,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+)
 
 from api import wait_until
 from servers import ROOT, Process, free_port
@@ -143,10 +151,25 @@ class Kafka(Process):
     def partition_count(self, topic):
         return len(self.admin.list_topics(topic, timeout=TIMEOUT).topics[topic].partitions)
 
+    def configure_topic(self, topic, settings):
+        entries = [ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in settings.items()]
+        results(self.admin.incremental_alter_configs([ConfigResource("topic", topic, incremental_configs=entries)]))
+        wait_until(lambda: self.topic_settings(topic).items() >= settings.items(), f"{topic} has {settings}")
+
+    def topic_settings(self, topic):
+        [entries] = results(self.admin.describe_configs([ConfigResource("topic", topic)]))
+        return {name: entry.value for name, entry in entries.items()}
+
     def end_offsets(self, topic):
         """In the order of the partitions."""
+        return self.offsets(topic, OffsetSpec.latest())
+
+    def start_offsets(self, topic):
+        return self.offsets(topic, OffsetSpec.earliest())
+
+    def offsets(self, topic, which):
         wanted = [TopicPartition(topic, partition) for partition in range(self.partition_count(topic))]
-        found = self.admin.list_offsets(dict.fromkeys(wanted, OffsetSpec.latest())) if wanted else {}
+        found = self.admin.list_offsets(dict.fromkeys(wanted, which)) if wanted else {}
         return [found[partition].result(TIMEOUT).offset for partition in wanted]
 
     def wait_for_partitions(self, topic, count):
@@ -158,6 +181,28 @@ class Kafka(Process):
 
         wait_until(are_led, f"{topic} has {count} partitions")
         self.producer = None  # It remembers the topic as it was.
+
+    def consume(self, topic):
+        """All that the topic holds now. It must have had no transaction."""
+        spans = zip(self.start_offsets(topic), self.end_offsets(topic), strict=True)
+        ends = {partition: end for partition, (start, end) in enumerate(spans) if end > start}
+        consumer = Consumer(self.client_config | {"group.id": "unused", "enable.auto.commit": False})
+        consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in ends])
+        messages = []
+
+        def has_all():
+            while ends and (message := consumer.poll(0.1)) is not None:
+                assert message.error() is None
+                messages.append(message)
+                if message.offset() + 1 == ends.get(message.partition()):
+                    del ends[message.partition()]
+            return not ends
+
+        try:
+            wait_until(has_all, f"{topic} is read")
+        finally:
+            consumer.close()
+        return messages
 
     def new_producer(self, config=None):
         return Producer(self.client_config | {"enable.idempotence": True} | (config or {}))
