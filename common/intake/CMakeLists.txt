@@ -1,1 +1,1 @@
-tamp_library(intake HOT PUBLIC tamp_plugin tamp_stream tamp_columnar PRIVATE simdjson::simdjson)
+tamp_library(intake HOT PUBLIC tamp_plugin tamp_stream tamp_columnar)

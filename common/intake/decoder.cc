@@ -5,17 +5,19 @@
 #include <algorithm>
 
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/json/token_column.h"
 #include "common/columnar/value_text.h"
-#include "common/intake/token_column.h"
 
 namespace tamp::intake {
 namespace {
 
-using Kind = Token::Kind;
+using Kind = json::Token::Kind;
 
 constexpr size_t kMaxUnknownNameBytes = 200;
 
-Token BytesToken(std::optional<std::string_view> bytes) { return bytes ? Token{*bytes, Kind::kBytes} : Token(); }
+json::Token BytesToken(std::optional<std::string_view> bytes) {
+  return bytes ? json::Token{*bytes, Kind::kBytes} : json::Token();
+}
 
 std::optional<std::string_view> LastHeader(const stream::Record& record, std::string_view name) {
   std::optional<std::string_view> value;
@@ -38,7 +40,7 @@ Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32
   InitializeArrow();
   for (size_t column = 0; column < row_.size(); ++column) {
     const std::string& name = table.schema.fields[column].name;
-    if (const Origin origin = OriginOf(name); origin != Origin::kValue) {
+    if (const json::Origin origin = json::OriginOf(name); origin != json::Origin::kValue) {
       record_columns_.emplace_back(column, origin);
     } else if (table.IsKey(name)) {
       value_key_columns_.push_back(column);
@@ -47,13 +49,13 @@ Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32
 }
 
 bool Decoder::needs_headers() const {
-  return std::ranges::any_of(record_columns_, [](const auto& entry) { return entry.second == Origin::kHeader; });
+  return std::ranges::any_of(record_columns_, [](const auto& entry) { return entry.second == json::Origin::kHeader; });
 }
 
 int64_t Decoder::row_overhead_bytes() const {
   size_t bytes = 0;
   for (const FieldSpec& field : table_.schema.fields)
-    bytes += sizeof(Token) + table_.FillValue(field).value_or("").size();
+    bytes += sizeof(json::Token) + table_.FillValue(field).value_or("").size();
   return static_cast<int64_t>(bytes);
 }
 
@@ -87,7 +89,7 @@ Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, con
   for (int32_t number = 0; number < std::ssize(records); ++number) {
     const stream::Record& record = records[number];
     if (!record.value && !config_.null_value_deletes) continue;
-    std::ranges::fill(row_, Token());
+    std::ranges::fill(row_, json::Token());
     unknown_.clear();
     const Status read = beneath != nullptr ? ReadOver(record, beneath->records()[number].value)
                         : record.value     ? ReadValue(*record.value)
@@ -111,7 +113,7 @@ Status Decoder::ReadOver(const stream::Record& record, std::optional<std::string
   TAMP_TRY(ReadValue(record.value.value_or("")));
   unknown_.clear();  // They are for Screen to report, one record at a time.
   if (const FieldSpec* time = table_.time_field()) {
-    if (Token& token = row_[ColumnOf(time->name)]; token.kind == Kind::kNull) token = TimeToken(record, *time);
+    if (json::Token& token = row_[ColumnOf(time->name)]; token.kind == Kind::kNull) token = TimeToken(record, *time);
   }
   return {};
 }
@@ -128,7 +130,7 @@ Status Decoder::ReadValue(std::string_view value) {
 Status Decoder::ReadErasure(const stream::Record& record) {
   if (!value_key_columns_.empty()) {
     if (!record.key) return Invalid("it has neither a value nor a key, so there is nothing to delete");
-    std::vector<Token> fields(row_.size());
+    std::vector<json::Token> fields(row_.size());
     const bool is_object =
         std::ssize(*record.key) <= max_value_bytes_ && splitter_.SplitObject(*record.key, texts_, members_).ok();
     if (is_object) TAMP_TRY(matcher_.Match(members_, fields, unknown_).In("the key"));
@@ -154,25 +156,25 @@ Status Decoder::ReadErasure(const stream::Record& record) {
 void Decoder::ReadRecordColumns(const stream::Record& record) {
   for (const auto& [column, origin] : record_columns_) {
     const FieldSpec& field = table_.schema.fields[column];
-    if (origin == Origin::kKey) {
+    if (origin == json::Origin::kKey) {
       row_[column] = BytesToken(record.key);
-    } else if (origin == Origin::kHeader) {
-      row_[column] = BytesToken(LastHeader(record, std::string_view(field.name).substr(kHeaderPrefix.size())));
-    } else if (origin == Origin::kTimestamp) {
+    } else if (origin == json::Origin::kHeader) {
+      row_[column] = BytesToken(LastHeader(record, std::string_view(field.name).substr(json::kHeaderPrefix.size())));
+    } else if (origin == json::Origin::kTimestamp) {
       row_[column] = TimeToken(record, field);
     } else {
-      row_[column] = NumberToken(origin == Origin::kOffset ? record.offset : partition_);
+      row_[column] = NumberToken(origin == json::Origin::kOffset ? record.offset : partition_);
     }
   }
 }
 
-Token Decoder::NumberToken(int64_t number) {
+json::Token Decoder::NumberToken(int64_t number) {
   const fmt::format_int text(number);
   return {texts_.Copy({text.data(), text.size()}), Kind::kNumber};
 }
 
 // In the column's format, less what that cannot hold.
-Token Decoder::TimeToken(const stream::Record& record, const FieldSpec& field) {
+json::Token Decoder::TimeToken(const stream::Record& record, const FieldSpec& field) {
   if (!record.time) return {};
   if (!field.time_format || field.type == DataType::kTimestamp) return NumberToken(EpochMs(*record.time));
   const TimeFormat::Kind kind = field.time_format->kind();
@@ -207,7 +209,7 @@ Status Decoder::BuildBatch(size_t stride, Decoded& decoded) {
     const FieldSpec& field = table_.schema.fields[column];
     BadValues bad;
     TAMP_ASSIGN(raw.columns.emplace_back(),
-                ColumnOfTokens(std::span(tokens_).subspan(column * stride, raw.rows), field, splitter_, bad));
+                json::ColumnOfTokens(std::span(tokens_).subspan(column * stride, raw.rows), field, splitter_, bad));
     for (BadValue& value : bad) bad_rows.try_emplace(value.index, RowFault{&field, std::move(value.problem)});
   }
   TAMP_ASSIGN(decoded.batch, rules_.Apply(raw, bad_rows));

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/json/field_match.h"
+#include "common/columnar/json/record_columns.h"
 #include "common/columnar/row_rules.h"
-#include "common/intake/field_match.h"
 #include "common/intake/held_records.h"
-#include "common/intake/record_columns.h"
 #include "common/stream/stream.h"
 
 namespace tamp::intake {
@@ -47,8 +47,8 @@ class Decoder {
   Status ReadValue(std::string_view value);
   Status ReadErasure(const stream::Record& record);
   void ReadRecordColumns(const stream::Record& record);
-  Token TimeToken(const stream::Record& record, const FieldSpec& field);
-  Token NumberToken(int64_t number);
+  json::Token TimeToken(const stream::Record& record, const FieldSpec& field);
+  json::Token NumberToken(int64_t number);
   void NoteUnknownFields(int32_t record, Decoded& decoded);
   Status BuildBatch(size_t stride, Decoded& decoded);
   size_t ColumnOf(std::string_view name) const;
@@ -57,18 +57,18 @@ class Decoder {
   const StreamConfig& config_;
   int32_t partition_;
   int64_t max_value_bytes_;
-  std::vector<std::pair<size_t, Origin>> record_columns_;
+  std::vector<std::pair<size_t, json::Origin>> record_columns_;
   std::vector<size_t> value_key_columns_;  // The columns of the primary key that come from a value.
-  JsonSplitter splitter_;
-  FieldMatcher matcher_;
+  json::JsonSplitter splitter_;
+  json::FieldMatcher matcher_;
   RowRules rules_;
   std::deque<std::string> unknown_names_;
 
-  Arena texts_;
-  std::vector<Token> tokens_;  // Of the batch, column after column.
+  json::Arena texts_;
+  std::vector<json::Token> tokens_;  // Of the batch, column after column.
   // Of the record that is being read.
-  std::vector<Member> members_;
-  std::vector<Token> row_;
+  std::vector<json::Member> members_;
+  std::vector<json::Token> row_;
   std::vector<std::string_view> unknown_;
 };
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "common/intake/arena.h"
+#include "common/columnar/json/arena.h"
 #include "common/stream/stream.h"
 
 namespace tamp::intake {
@@ -47,7 +47,7 @@ class HeldRecords {
 
   std::vector<stream::Record> records_;
   std::deque<std::vector<stream::Header>> headers_;
-  Arena arena_;
+  json::Arena arena_;
   size_t bytes_ = 0;
 };
 

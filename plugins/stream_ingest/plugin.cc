@@ -1,6 +1,6 @@
 #include "plugins/stream_ingest/plugin.h"
 
-#include "common/intake/record_columns.h"
+#include "common/columnar/json/record_columns.h"
 #include "common/stream/kafka.h"
 #include "plugins/stream_ingest/executor.h"
 #include "plugins/stream_ingest/generator.h"
@@ -15,7 +15,7 @@ class Plugin final : public TaskPlugin {
   Status Validate(const TableDefinition& table, const StringMap& /*task_config*/) const override {
     if (!AppliesTo(table)) return Invalid("the table has no streamConfigs or streamConfigMaps");
     for (const StreamConfig& config : table.config.streams) TAMP_TRY(stream::CheckKafkaSettings(config.source.cluster));
-    return intake::CheckRecordColumns(table.schema);
+    return json::CheckRecordColumns(table.schema);
   }
 
   bool AppliesTo(const TableDefinition& table) const override { return !table.config.streams.empty(); }

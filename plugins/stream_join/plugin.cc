@@ -1,6 +1,6 @@
 #include "plugins/stream_join/plugin.h"
 
-#include "common/intake/record_columns.h"
+#include "common/columnar/json/record_columns.h"
 #include "common/stream/kafka.h"
 #include "plugins/stream_join/changelog_topic.h"
 #include "plugins/stream_join/executor.h"
@@ -18,7 +18,7 @@ class Plugin final : public TaskPlugin {
   Status Validate(const TableDefinition& table, const StringMap& task_config) const override {
     TAMP_ASSIGN(const Config config, ParseConfig(table, task_config));
     TAMP_TRY(stream::CheckKafkaSettings(config.cluster()));
-    return intake::CheckRecordColumns(table.schema);
+    return json::CheckRecordColumns(table.schema);
   }
 
   // Refused credentials, like a topic that is yet to be made, are no reason to refuse a table.

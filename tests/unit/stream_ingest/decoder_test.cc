@@ -1,7 +1,7 @@
 #include <random>
 
+#include "common/columnar/json/json_splitter.h"
 #include "common/columnar/value_parser.h"
-#include "common/intake/json_splitter.h"
 #include "tests/unit/stream_ingest/fixture.h"
 
 namespace tamp::test {
@@ -133,9 +133,9 @@ TEST(StreamDecoderTest, AgreesWithAnotherParserOnWhatIsJson) {
   const std::string valid = R"({"a": [1, -0.5e+3, {"b": null, "": []}], "c\n": "d\"", "e": true, "f": {}})";
   const std::string alphabet = "{}[]\",:\\ 01-.etn\t";
   std::mt19937 random(20260301);
-  intake::JsonSplitter splitter;
-  intake::Arena arena;
-  std::vector<intake::Member> members;
+  json::JsonSplitter splitter;
+  json::Arena arena;
+  std::vector<json::Member> members;
   int accepted = 0;
   for (int round = 0; round < 30'000; ++round) {
     std::string text = valid;

@@ -1,4 +1,4 @@
-#include "common/intake/token_column.h"
+#include "common/columnar/json/token_column.h"
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_nested.h>
@@ -13,7 +13,7 @@
 #include "common/columnar/value_parser.h"
 #include "common/columnar/value_text.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 namespace {
 
 using Kind = Token::Kind;
@@ -190,4 +190,4 @@ Result<ArrayPtr> ColumnOfTokens(std::span<const Token> tokens, const FieldSpec& 
   return TextColumn(field, splitter, bad).Build(tokens);
 }
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

@@ -1,11 +1,11 @@
-#include "common/intake/json_splitter.h"
+#include "common/columnar/json/json_splitter.h"
 
 #include <simdjson.h>
 
 #include "common/base/text.h"
 #include "common/columnar/value_text.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 namespace {
 
 namespace json = simdjson::ondemand;
@@ -191,4 +191,4 @@ Status JsonSplitter::SplitArray(std::string_view text, Arena& unescaped, const T
   return StatusOf(parser_->SplitArray(text, unescaped, take), text);
 }
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

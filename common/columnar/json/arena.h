@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tamp::intake {
+namespace tamp::json {
 
 // Copies of texts, which stay where they are until Clear. A NUL follows each, and kPadding bytes after each can be
 // read, so that a parser may work on them in place.
@@ -39,4 +39,4 @@ class Arena {
   size_t used_ = 0;
 };
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

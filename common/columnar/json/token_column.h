@@ -4,9 +4,9 @@
 
 #include "common/columnar/bad_values.h"
 #include "common/columnar/batch.h"
-#include "common/intake/json_splitter.h"
+#include "common/columnar/json/json_splitter.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 
 // One field's values as an array for the table's rules. It has the column's own type if every value is plainly of
 // that type. Otherwise it is text, or lists of text, which the rules convert as they do a CSV file's cells.
@@ -14,4 +14,4 @@ namespace tamp::intake {
 Result<ArrayPtr> ColumnOfTokens(std::span<const Token> tokens, const FieldSpec& field, JsonSplitter& splitter,
                                 BadValues& bad);
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

@@ -1,11 +1,11 @@
-#include "common/intake/record_columns.h"
+#include "common/columnar/json/record_columns.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "common/base/text.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 namespace {
 
 Status CheckType(const FieldSpec& field, const std::vector<DataType>& allowed) {
@@ -46,4 +46,4 @@ Status CheckRecordColumns(const Schema& schema) {
   return {};
 }
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "common/intake/json_splitter.h"
+#include "common/columnar/json/json_splitter.h"
 #include "common/model/schema.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 
 // Finds the columns for the fields of JSON objects, as MatchColumns does for a file. The schema must outlive it.
 class FieldMatcher {
@@ -41,4 +41,4 @@ class FieldMatcher {
   std::vector<std::pair<const Member*, const std::vector<int>*>> loose_members_;
 };
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

@@ -1,12 +1,12 @@
-#include "common/intake/field_match.h"
+#include "common/columnar/json/field_match.h"
 
 #include <algorithm>
 
 #include "common/base/text.h"
 #include "common/columnar/column_match.h"
-#include "common/intake/record_columns.h"
+#include "common/columnar/json/record_columns.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 namespace {
 
 constexpr size_t kMaxRememberedNames = 2048;
@@ -80,4 +80,4 @@ Status FieldMatcher::MatchLoosely(const Member& member, const std::vector<int>& 
   return {};
 }
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

@@ -7,7 +7,7 @@
 #include "common/model/schema.h"
 
 // The columns that are filled from a record itself, and never from its value.
-namespace tamp::intake {
+namespace tamp::json {
 
 inline constexpr std::string_view kHeaderPrefix = "__header$";
 
@@ -18,4 +18,4 @@ Origin OriginOf(std::string_view column);
 // Refuses such a column if its type cannot hold what it would get.
 Status CheckRecordColumns(const Schema& schema);
 
-}  // namespace tamp::intake
+}  // namespace tamp::json

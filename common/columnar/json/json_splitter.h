@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/intake/arena.h"
+#include "common/columnar/json/arena.h"
 
-namespace tamp::intake {
+namespace tamp::json {
 
 // One value, not yet converted, so that a number keeps all its digits.
 struct Token {
@@ -48,4 +48,4 @@ class JsonSplitter {
   std::unique_ptr<Parser> parser_;
 };
 
-}  // namespace tamp::intake
+}  // namespace tamp::json
