@@ -78,6 +78,11 @@ Result<Json> GetMetadata(Leader& leader, const Request& request) {
 Result<Json> DeleteMetadata(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const TableState* table, MetadataTable(leader, request));
   const std::string& type = request.params.at("type");
+  // These would commit a state that follows from the old one.
+  for (const Subtask* subtask : leader.queue.Claimants(table->root)) {
+    if (subtask->task.type != type || (subtask->spec.reads.empty() && subtask->spec.viewed.empty())) continue;
+    leader.queue.Finish(subtask->id, {SubtaskState::kDropped, Conflict("its task type's metadata was deleted")});
+  }
   if (table->plugin_state.contains(type)) {
     TAMP_TRY(leader.tables.Append(table->root, {.author = "REST", .task_type = type, .reset_plugin_state = true}));
   }

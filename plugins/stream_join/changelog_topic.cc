@@ -43,46 +43,68 @@ ChangelogTopic::ChangelogTopic(const WorkOrder& order, const ExecutionContext& c
 
 Result<OffsetRange> ChangelogTopic::Prepare(const JoinState& state, int32_t partitions,
                                             std::vector<std::string>& warnings) {
-  TAMP_ASSIGN(const OffsetRange log, AwaitPartition(partitions).In("the changelog " + Quoted(name_)));
+  TAMP_ASSIGN(const stream::TopicInfo info, Describe());
+  const OffsetRange& committed = state.changelog.offsets;
   const bool is_new = state.changelog.topic != name_;
-  if (!is_new && log.end == state.changelog.offsets.end) return log;
-  // Records before the start are deleted later, which must never happen to anyone else's.
-  if (log.end > log.first) TAMP_TRY(CheckOwner(log.end - 1, is_new));
-  TAMP_TRY(CheckSettings(warnings));
-  return log;
+  const auto own = info.find(partition_);
+  if (own != info.end()) {
+    TAMP_TRY(own->second.status.In("the changelog " + Quoted(name_)));
+    if (!is_new && own->second.offsets == committed) return committed;
+  }
+  // Someone else's topic must not be grown, written to or trimmed.
+  for (const auto& [id, partition] : info) {
+    if (id != partition_ && !is_new && own != info.end()) continue;
+    TAMP_TRY(partition.status.In("the changelog " + Quoted(name_)));
+    TAMP_TRY(CheckOwner(id, partition.offsets, is_new));
+  }
+  if (own != info.end()) {
+    TAMP_TRY(CheckSettings(warnings));
+    return own->second.offsets;
+  }
+  const auto outlet = context_.streams->GetOutlet(config_.cluster());
+  if (info.empty()) {
+    const StringMap settings{{"cleanup.policy", "delete"},
+                             {"retention.ms", "-1"},
+                             {"retention.bytes", "-1"},
+                             {"max.message.bytes", std::to_string(64 << 20)}};
+    TAMP_TRY(outlet->CreateTopic(name_, partitions, settings).In("creating the changelog " + Quoted(name_)));
+  } else {
+    TAMP_TRY(CheckSettings(warnings));
+    TAMP_TRY(outlet->GrowTopic(name_, partitions).In("adding partitions to the changelog " + Quoted(name_)));
+  }
+  return AwaitPartition();
 }
 
-Result<OffsetRange> ChangelogTopic::AwaitPartition(int32_t partitions) {
-  const auto cluster = context_.streams->Get(config_.cluster());
-  const auto outlet = context_.streams->GetOutlet(config_.cluster());
-  const StringMap settings{{"cleanup.policy", "delete"},
-                           {"retention.ms", "-1"},
-                           {"retention.bytes", "-1"},
-                           {"max.message.bytes", std::to_string(64 << 20)}};
-  const auto until = std::chrono::steady_clock::now() + kCreationTime;
-  for (bool asked = false;; asked = true) {
-    const Result<stream::TopicInfo> info = cluster->Describe(name_, {}, config_.cluster().fetch_timeout);
-    if (!info.ok() && info.status().code() != Code::kNotFound) return info.status();
-    if (info.ok() && info->contains(partition_)) {
-      const stream::PartitionInfo& own = info->at(partition_);
-      if (own.status.ok()) return own.offsets;
-      if (!asked) return own.status;
-    } else if (!asked) {
-      TAMP_TRY(info.ok() ? outlet->GrowTopic(name_, partitions).In("it cannot be given more partitions")
-                         : outlet->CreateTopic(name_, partitions, settings).In("it cannot be created"));
-    }
-    if (context_.cancelled || std::chrono::steady_clock::now() > until) return Unavailable("it is not ready yet");
-    if (asked) std::this_thread::sleep_for(kCreationPoll);
+// A topic that does not exist has no partition.
+Result<stream::TopicInfo> ChangelogTopic::Describe() const {
+  Result<stream::TopicInfo> info =
+      context_.streams->Get(config_.cluster())->Describe(name_, {}, config_.cluster().fetch_timeout);
+  if (info.status().code() == Code::kNotFound) return stream::TopicInfo();
+  return std::move(info).In("the changelog " + Quoted(name_));
+}
+
+Result<OffsetRange> ChangelogTopic::AwaitPartition() const {
+  for (const auto until = std::chrono::steady_clock::now() + kCreationTime;
+       !context_.cancelled && std::chrono::steady_clock::now() < until;) {
+    TAMP_ASSIGN(const stream::TopicInfo info, Describe());
+    if (const auto own = info.find(partition_); own != info.end() && own->second.status.ok())
+      return own->second.offsets;
+    std::this_thread::sleep_for(kCreationPoll);
   }
+  return Unavailable("the changelog {} is not ready yet", Quoted(name_));
 }
 
 // A new table may take over from an earlier one of its name.
-Status ChangelogTopic::CheckOwner(int64_t offset, bool is_new) const {
+Status ChangelogTopic::CheckOwner(int32_t partition, OffsetRange log, bool is_new) const {
+  if (log.first == log.end) return {};
   std::string owner;
-  TAMP_TRY(Read({offset, offset + 1}, [&](const stream::Record& record) {
+  const Status read = ReadPartition(partition, {log.end - 1, log.end}, [&](const stream::Record& record) {
     owner = FindHeader(record, kOwnerHeader).value_or("");
     return Status();
-  }));
+  });
+  // Another partition's subtask may have trimmed that record since.
+  if (read.code() == Code::kCorrupt && partition != partition_) return {};
+  TAMP_TRY(read);
   if (owner == order_.table_root || (is_new && !owner.empty() && NameInRoot(owner) == NameInRoot(order_.table_root)))
     return {};
   return Invalid("changelog.topic: {} holds records of {}, and a join needs a topic of its own", Quoted(name_),
@@ -101,7 +123,8 @@ Status ChangelogTopic::CheckSettings(std::vector<std::string>& warnings) const {
   return CheckNotCompacted(name_, settings);
 }
 
-Status ChangelogTopic::Read(OffsetRange range, const std::function<Status(const stream::Record&)>& take) const {
+Status ChangelogTopic::ReadPartition(int32_t partition, OffsetRange range,
+                                     const std::function<Status(const stream::Record&)>& take) const {
   const stream::ReadOptions options{.headers = true,
                                     .buffer_bytes = std::min(context_.memory_bytes / 8, int64_t{32} << 20)};
   Status taken;
@@ -111,7 +134,7 @@ Status ChangelogTopic::Read(OffsetRange range, const std::function<Status(const 
     return taken.ok();
   };
   while (range.first < range.end) {
-    const StreamRead read{name_, partition_, range};
+    const StreamRead read{name_, partition, range};
     const Result<intake::Scan> scan = intake::ScanLog({config_.streams.left, read, options, range.end, pass}, context_);
     TAMP_TRY(taken);
     if (scan.status().code() == Code::kNotFound) return Corrupt("the changelog {} is gone", Quoted(name_));
@@ -120,8 +143,7 @@ Status ChangelogTopic::Read(OffsetRange range, const std::function<Status(const 
       return Unavailable("the changelog {}: {}", Quoted(name_), outage->reason);
     if (context_.winding_down != nullptr && *context_.winding_down) return Cancelled("it was told to stop");
     if (scan->halt || scan->next_offset == range.first)
-      return Corrupt("the changelog {} no longer has offset {} of partition {}", Quoted(name_), range.first,
-                     partition_);
+      return Corrupt("the changelog {} no longer has offset {} of partition {}", Quoted(name_), range.first, partition);
     range.first = scan->next_offset;
   }
   return {};

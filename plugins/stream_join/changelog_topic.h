@@ -31,11 +31,16 @@ class ChangelogTopic {
   // Makes or grows the topic if it has to, makes sure that it is this table's, and gives the partition's offsets.
   Result<OffsetRange> Prepare(const JoinState& state, int32_t partitions, std::vector<std::string>& warnings);
   // Passes on every record of the range. Corrupt if Kafka no longer has it, and Cancelled on a wind-down too.
-  Status Read(OffsetRange range, const std::function<Status(const stream::Record&)>& take) const;
+  Status Read(OffsetRange range, const std::function<Status(const stream::Record&)>& take) const {
+    return ReadPartition(partition_, range, take);
+  }
 
  private:
-  Result<OffsetRange> AwaitPartition(int32_t partitions);
-  Status CheckOwner(int64_t offset, bool is_new) const;
+  Result<stream::TopicInfo> Describe() const;
+  Result<OffsetRange> AwaitPartition() const;
+  Status CheckOwner(int32_t partition, OffsetRange log, bool is_new) const;
+  Status ReadPartition(int32_t partition, OffsetRange range,
+                       const std::function<Status(const stream::Record&)>& take) const;
   Status CheckSettings(std::vector<std::string>& warnings) const;
 
   const WorkOrder& order_;

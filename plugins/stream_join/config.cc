@@ -13,6 +13,7 @@ constexpr const char* kJoinType = "joinType";
 constexpr const char* kWindow = "windowPeriod";
 constexpr const char* kGrace = "gracePeriod";
 constexpr const char* kIdle = "idlePeriod";
+constexpr const char* kMaxFuture = "maxFuturePeriod";
 constexpr const char* kCommitInterval = "commitInterval";
 constexpr const char* kChangelog = "changelog.topic";
 constexpr const char* kStoreFormat = "store.format";
@@ -59,12 +60,14 @@ Result<Config> ParseConfig(const TableDefinition& table, StringMap block) {
   Config config;
   TAMP_ASSIGN(const StreamCluster cluster, TakeKafkaKeys(block));
   TAMP_ASSIGN(config.doubts, CheckKeyNames(block, {kTopicKeys.left, kTopicKeys.right, kJoinType, kWindow, kGrace, kIdle,
-                                                   kCommitInterval, kChangelog, kStoreFormat, kOnUnknown}));
+                                                   kMaxFuture, kCommitInterval, kChangelog, kStoreFormat, kOnUnknown}));
   const TaskKeys keys{block};
   TAMP_TRY(ReadTopics(table, keys, cluster, config));
   TAMP_ASSIGN(config.rules, ReadRules(keys));
   TAMP_ASSIGN(const std::optional<Millis> idle, keys.Period(kIdle));
   TAMP_ASSIGN(const std::optional<Millis> interval, keys.Period(kCommitInterval));
+  TAMP_ASSIGN(const std::optional<Millis> future, keys.Period(kMaxFuture));
+  config.max_future = future.value_or(config.max_future);
   config.idle_period = idle.value_or(config.idle_period);
   config.commit_interval = interval.value_or(config.commit_interval);
   constexpr auto kFormats = std::to_array<std::string_view>({"HEADERS", "PLAIN"});

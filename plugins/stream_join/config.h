@@ -23,6 +23,7 @@ struct Config {
   BySide<StreamConfig> streams;
   JoinRules rules;
   Millis idle_period = std::chrono::seconds(10);
+  Millis max_future = std::chrono::days(30);
   Millis commit_interval = std::chrono::seconds(10);
   std::string changelog_topic;  // Empty if it is to be named after the table.
   ListFormat format = ListFormat::kHeaders;

@@ -55,8 +55,6 @@ Status Draft::Append(const ListKey& key, Element element) {
     filled_.insert(entries_.find(encoded)->first);
     if (entry->stored.lists == 0) added_.insert(IndexKey(key));
   }
-  // So that a row does not depend on whether its record happened to wait over a commit.
-  if (store_.format() == ListFormat::kPlain) element.headers = {};
   bytes_ += ElementBytes(element);
   entry->list.push_back(std::move(element));
   entry->changed = true;

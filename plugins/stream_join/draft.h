@@ -34,6 +34,7 @@ class Draft {
   Result<std::optional<std::string>> Oldest(Side side);
   Result<List> Take(const std::string& key);
 
+  ListFormat format() const { return store_.format(); }
   // About the memory that it holds.
   int64_t bytes() const { return bytes_; }
   int64_t CountChanges() const;

@@ -27,6 +27,7 @@ struct Job {
   BySide<int64_t> log_ends;
   ChangelogRange changelog;  // To go on from. Without an attempt, the whole store has to be written.
   int64_t changelog_end = 0;
+  bool store_is_only_copy = false;  // The changelog has lost records, or is another one.
   std::vector<std::string> warnings;
 };
 
@@ -81,6 +82,7 @@ Status LookAtChangelog(const WorkOrder& order, const ExecutionContext& context, 
       committed.topic == topic.name() && log.first <= committed.offsets.first && log.end >= committed.offsets.end;
   job.changelog = whole ? committed : ChangelogRange{topic.name(), {log.end, log.end}};
   job.changelog_end = log.end;
+  job.store_is_only_copy = !whole && job.state.contents.lists > 0;
   // Only now is that start known to be committed.
   if (whole && log.first < committed.offsets.first) {
     const Status deleted = context.streams->GetOutlet(job.config.cluster())
@@ -101,8 +103,8 @@ class Attempt {
         draft_(store.lists(), job.state.contents, job.state.oldest),
         output_(order, context, job.config),
         joiner_(job.config.rules, job.state.clocks, draft_, [this](const Row& row) { return output_.Add(row); }),
-        readers_{{order, context, job.config, Side::kLeft, job.log_ends.left, joiner_, output_},
-                 {order, context, job.config, Side::kRight, job.log_ends.right, joiner_, output_}} {}
+        readers_{{order, context, job.config, Side::kLeft, job.log_ends.left, job.planned_at, joiner_, output_},
+                 {order, context, job.config, Side::kRight, job.log_ends.right, job.planned_at, joiner_, output_}} {}
 
   Result<Proposal> Run() {
     const Status joined = Join();
@@ -118,7 +120,7 @@ class Attempt {
                       .plugin_state = {{StateKey(order_.reads.front().partition), WriteState(state)}}};
     TAMP_TRY(output_.Finish(proposal));
     // If the proposal is not committed, the mark gives the store away. If this fails, the next attempt restores it.
-    LogIfFailed(SaveStore(state.changelog));
+    if (!job_.store_is_only_copy) LogIfFailed(SaveStore(state.changelog));
     Describe(state, proposal);
     return proposal;
   }
@@ -130,7 +132,7 @@ class Attempt {
   }
 
   Status ReadStretch(Side side) {
-    TAMP_TRY(readers_[side].ReadOn([this](int64_t bytes_read) { return HasRoom() && bytes_read < most_bytes_ / 16; }));
+    TAMP_TRY(readers_[side].ReadOn(most_bytes_ / 16, [this] { return HasRoom(); }));
     const std::optional<Outage>& outage = readers_[side].outage();
     // The changelog is on the same brokers, and any commit would end a doubt that has not been settled.
     if (outage) return Unavailable("partition {} of {}: {}", outage->partition, outage->topic, outage->reason);

@@ -18,7 +18,9 @@ Joiner::Joiner(const JoinRules& rules, const BySide<int64_t>& clocks, Draft& wai
 
 void Joiner::AdvanceClock(Side side, int64_t time) { clocks_[side] = std::max(clocks_[side], time); }
 
-Status Joiner::Add(Side side, const Half& record) {
+Status Joiner::Add(Side side, Half record) {
+  // Otherwise a row would depend on which of its records happened to wait.
+  if (waiting_.format() == ListFormat::kPlain) record.headers = {};
   AdvanceClock(side, record.time);
   if (clocks_[side] - record.time > rules_.grace) ++tally_.late_records;
   if (!record.key) return EmitAlone(side, record);

@@ -35,7 +35,7 @@ class Joiner {
   Joiner(const JoinRules& rules, const BySide<int64_t>& clocks, Draft& waiting, std::function<Status(const Row&)> emit);
 
   // Each side's records come in the order of their offsets.
-  Status Add(Side side, const Half& record);
+  Status Add(Side side, Half record);
   // For a topic that is idle.
   void AdvanceClock(Side side, int64_t time);
   // Lets go of the records whose windows have closed, for as long as the draft stays below that size.

@@ -74,6 +74,7 @@ class JoinTable(Table):
         self.save_config().json()
 
     def record(self, side, key, ts, keeps_headers=True, part=None):
+        keeps_headers &= self.block.get("store.format") != "PLAIN"
         part = int(key[1:]) % self.partition_count if part is None else part
         return {"side": side, "id": next(self.ids), "part": part, "key": key, "ts": ts, "keeps_headers": keeps_headers}
 

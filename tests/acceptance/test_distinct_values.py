@@ -157,6 +157,8 @@ def test_rows_that_were_only_rewritten_are_not_read_again(feed_table):
     while first in table.segment_names():  # Until a compaction has joined its rows with new ones.
         assert len(table.loaded) < 100
         table.load(events(days_ago(-1), seed=len(table.loaded)))
+        if task := table.api.post("/tasks/schedule", taskType=MINOR, tableName=table.name)[MINOR]:
+            table.api.wait_for_task(task)
     table.load_days([3], files_per_day=2)
     table.wait_until_published()
     assert table.merge()
@@ -208,6 +210,20 @@ def test_a_new_column_and_a_feed_that_starts_over_get_all_their_values(feed_tabl
     table.api.delete(f"/tasks/{DISTINCT}/{table.name}/metadata")
     table.wait_until_published()
     assert table.received() == {each: 2 * count for each, count in table.expected().items()}
+
+
+def test_starting_over_is_not_undone_by_a_subtask_that_was_waiting(api, feed_table):
+    table = feed_table()
+    table.load(events(days_ago(3)))
+    table.wait_until_published()
+    table.block["minionInstanceTag"] = "nobody"
+    table.save_config().json()
+    table.load([event(days_ago(3), "later")])
+    [waiting] = wait_until(
+        lambda: api.get(f"/tasks/{DISTINCT}/taskcounts", table=table.name, state="NOT_STARTED"), "it waits"
+    )
+    api.delete(f"/tasks/{DISTINCT}/{table.name}/metadata")
+    assert [subtask["state"] for subtask in api.subtasks(waiting)] == ["DROPPED"]
 
 
 @pytest.mark.parametrize(

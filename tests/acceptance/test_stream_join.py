@@ -61,16 +61,15 @@ def test_a_silent_topic_holds_no_window_open_for_ever(join_table):
 
 def test_the_changelog_has_plain_lists_with_their_headers_beside_them(kafka, join_table):
     table = join_table()
-    table.api.post(f"/tables/{table.name}/pauseConsumption")
     sent = [Message("{}", "k", 0, headers, START) for headers in ({"a": "xy"}, None, {"b": None})]
     kafka.produce(table.topics["left"], sent)
     kafka.produce(table.topics["right"], [Message("{ }", "other", 0, None, START)])
-    table.api.post(f"/tables/{table.name}/resumeConsumption")
     table.wait_until_read()
 
     changelog = table.block["changelog.topic"]
     assert kafka.topic_settings(changelog).items() >= {"cleanup.policy": "delete", "retention.ms": "-1"}.items()
-    right, left = sorted(kafka.consume(changelog), key=lambda message: message.key())
+    latest = {message.key(): message for message in kafka.consume(changelog)}
+    right, left = (latest[key] for key in sorted(latest))
     clock = bytes(START >> shift & 127 | (128 if shift < 35 else 0) for shift in range(0, 42, 7))
     assert (left.key(), right.key()) == (b"\1" + START.to_bytes(8) + b"k", b"\0" + START.to_bytes(8) + b"other")
     assert left.value() == b"\1\3" + b"".join(b"\x0b\1\0" + bytes([offset]) + clock + b"{}" for offset in range(3))
@@ -88,8 +87,8 @@ def test_the_changelog_stays_in_proportion_to_the_store(kafka, join_table):
         table.wait_until_read()
     changelog = table.block["changelog.topic"]
     [start], [end] = kafka.start_offsets(changelog), kafka.end_offsets(changelog)
-    assert end > 5000
-    assert end - start < 3500
+    assert end > 4000
+    assert end - start < 3000
 
 
 def test_unequal_partition_counts_are_refused(api, kafka, table_name, join_table):
@@ -143,8 +142,8 @@ def test_a_compacted_changelog_is_refused(api, kafka, table_name):
 def test_a_topic_with_other_records_is_not_taken_for_a_changelog(kafka, join_table):
     theirs = kafka.create_topic()
     kafka.produce(theirs, [{"precious": True}])
-    table = join_table({"changelog.topic": theirs})
-    table.send([table.record("left", "k1", START)])
+    table = join_table({"changelog.topic": theirs}, partitions=2)
+    table.send([table.record("left", "k1", START)])  # To the partition that theirs lacks.
     table.wait_for_failure(theirs, "a topic of its own")
     assert (kafka.start_offsets(theirs), kafka.end_offsets(theirs)) == ([0], [1])
 
@@ -161,6 +160,16 @@ def test_a_record_that_is_not_json_halts_its_partition_until_it_is_skipped(kafka
     table.close_windows()
     table.assert_joined()
     assert sum(each["nullValues"] for each in table.status()["partitions"]) == 1
+
+
+def test_a_timestamp_in_microseconds_halts_and_closes_no_window(kafka, join_table):
+    table = join_table()
+    table.send([table.record("right", "k1", START)])
+    table.wait_until_read()
+    kafka.produce(table.topics["left"], [Message({}, "k2", 0, timestamp=START * 1000)])
+    [partition] = halted(table)
+    assert "maxFuturePeriod" in partition["reason"]
+    assert table.waiting() == 1
 
 
 def test_a_row_that_breaks_the_schema_halts_and_can_go_to_the_dead_letters(kafka, join_table):

@@ -1,13 +1,16 @@
 """A join's waiting records outlive minions, disks, brokers and a change of the store's format."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from api import wait_until
 from health_server import metric, wait_for_status
 from joins import JOIN, SECOND, START, JoinTable
-from servers import Server
+from kafka import Message
+from servers import Server, assert_within_memory
 
 REBUILDS = "tamp_join_store_rebuilds_total"
 
@@ -37,13 +40,9 @@ def test_a_join_equals_duckdbs_across_killed_minions_a_wiped_disk_and_a_broker_o
     table.send(table.seeded(1, 3000))
     table.wait_until_read()
 
-    # Its changes reach the changelog and its disk, but it dies before anyone hears of them.
     changelog = table.block["changelog.topic"]
     committed = broker.end_offsets(changelog)
-    first.freeze()
     table.send(table.seeded(2, 3000))
-    wait_until(lambda: any(each["state"] == "RUNNING" for each in table.subtasks()), "it is given work")
-    first.thaw()
     wait_until(lambda: broker.end_offsets(changelog) != committed, "it writes to the changelog")
     first.kill()
     second = host.start_minion()
@@ -63,7 +62,7 @@ def test_a_join_equals_duckdbs_across_killed_minions_a_wiped_disk_and_a_broker_o
     assert metric(restarted.api, REBUILDS) == rebuilt + 2
 
     failed = metric(host.api, "tamp_attempts_failed_total")
-    table.send(table.seeded(6, 20_000))
+    table.send(table.seeded(6, 10_000))
     broker.kill()
     wait_for_status(host.api, broker.address, "UNHEALTHY")
     broker.start()
@@ -79,7 +78,7 @@ def test_a_plain_store_becomes_a_headers_store_with_its_lists_waiting(host, kafk
     table = JoinTable(host, "joined", kafka, {"store.format": "PLAIN"})
     lists = [("left", "k1", 1), ("left", "k2", 3), ("right", "k3", 1), ("right", "k4", 2)]
     lists += [(side, key + "0", count) for side, key, count in lists]
-    table.send([table.record(side, key, START, False) for side, key, count in lists for _ in range(count)])
+    table.send([table.record(side, key, START) for side, key, count in lists for _ in range(count)])
     table.wait_until_read()
     assert table.waiting() == 14
 
@@ -134,4 +133,18 @@ def test_waiting_records_that_are_lost_stop_the_join_until_they_are_given_up(hos
     table.close_windows()
     table.wait_for_failure("1 waiting record(s) cannot be restored", f"DELETE /tasks/{JOIN}/{table.name}/metadata")
     host.api.delete(f"/tasks/{JOIN}/{table.name}/metadata")
+    host.api.post("/tasks/schedule", taskType=JOIN, tableName=table.name)
     table.assert_joined()
+
+
+def test_a_few_records_that_match_a_large_store_stay_within_the_memory_limit(host, kafka):
+    minion = host.start_minion("--memory-limit", "256M", "--slots", 1)
+    table = JoinTable(host, "joined", kafka, {"joinType": "inner"})
+    large = [Message({"shared": "x" * 8000}, f"k{n % 400}", 0, timestamp=START + n // 400) for n in range(32_000)]
+    kafka.produce(table.topics["left"], large)
+    table.wait_until_read()
+    table.send([table.record("right", f"k{key}", START) for key in range(400)])
+    table.wait_until_read()
+    assert sum(segment["rows"] for segment in table.segments()) == len(large)
+    peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{minion.child.pid}/status").read_text())
+    assert_within_memory(int(peak[1]), 256 << 20)

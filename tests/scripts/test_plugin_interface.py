@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-PINNED = {"version": 1, "arrow": 25, "digest": "e14af29dc1e0f57b"}
+PINNED = {str(found).replace("'", '"')}
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = re.findall(r"common/\w+/\w+\.h", (ROOT / "cmake/PluginInterface.cmake").read_text())

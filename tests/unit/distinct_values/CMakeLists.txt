@@ -1,0 +1,1 @@
+tamp_test(distinct_values tamp_distinct_values)
