@@ -54,7 +54,8 @@ class KafkaWriter final : public Writer {
     Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(
         message.headers.empty() ? nullptr : rd_kafka_headers_new(message.headers.size()));
     for (const auto& [name, value] : message.headers) {
-      rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), BytesOf(value), std::ssize(value.value_or("")));
+      rd_kafka_header_add(headers.get(), BytesOf(name), std::ssize(name), BytesOf(value),
+                          std::ssize(value.value_or("")));
     }
     const size_t value_bytes = message.value.value_or("").size();
     const int64_t bytes = HeldBytes(message.key.size(), value_bytes, headers.get());

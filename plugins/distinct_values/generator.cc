@@ -50,7 +50,7 @@ Cursor CursorAfter(const TableState& table, const Cursor& before, std::span<cons
 
 Result<ColumnProgress> ProgressOf(const TableState& table, const StringMap& state, const Config& config,
                                   const std::string& column) {
-  const ColumnProgress fresh{config.destination(), table.version};
+  ColumnProgress fresh{config.destination(), table.version};
   const std::optional<std::string> stored = Lookup(state, ColumnKey(column));
   if (!stored) return fresh;
   TAMP_ASSIGN(ColumnProgress progress, ReadProgress(*stored).In("column " + Quoted(column)));
