@@ -20,6 +20,9 @@ if(wheel)
   set(TAMP_ARROW_INCLUDE ${wheel}/include)
   target_include_directories(tamp_arrow SYSTEM INTERFACE ${TAMP_ARROW_INCLUDE})
   file(GLOB TAMP_ARROW_LICENSES "${wheel}-*.dist-info/licenses/*")
+  # The wheel's libparquet exports an OpenSSL of its own. Loaded before the system's, it makes TLS crash.
+  target_link_options(tamp_arrow INTERFACE
+                      "LINKER:--push-state,--no-as-needed,${OPENSSL_SSL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state")
 else()
   foreach(package Arrow ArrowCompute Parquet)
     find_package(${package} QUIET)
