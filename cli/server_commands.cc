@@ -48,6 +48,26 @@ Flags MinionFlags() {
           {"tags", "A,B", "Run the tasks whose minionInstanceTag is one of these", kUntaggedMinion}};
 }
 
+Flags ControllerFlags() {
+  return {{"ingest-roots", "DIR,DIR", "Let /ingestFromURI read file: sources under these folders; by default none"}};
+}
+
+Result<std::string> RealFolder(const std::string& folder) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(folder, error);
+  if (error) return Invalid("{}: {}", Quoted(folder), error.message());
+  if (!std::filesystem::is_directory(real, error)) return Invalid("{} is not a folder", Quoted(folder));
+  return real.string();
+}
+
+Status ReadControllerFlags(const Arguments& arguments, ServerOptions& options) {
+  for (const std::string& folder : SplitCommaList(arguments.Find("ingest-roots").value_or(""))) {
+    TAMP_ASSIGN(std::string root, RealFolder(folder).In(arguments.Describe("ingest-roots")));
+    options.ingest_roots.push_back(std::move(root));
+  }
+  return {};
+}
+
 std::string HostName() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "localhost";
@@ -95,6 +115,7 @@ Result<s3::Settings> ReadMinionS3Flags(const Arguments& arguments, const minion:
 
 Status RunStandalone(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadServerFlags(arguments));
+  TAMP_TRY(ReadControllerFlags(arguments, options));
   const std::filesystem::path folder = arguments.Text("data-dir");
   TAMP_ASSIGN(const MinionOptions minion, ReadMinionFlags(arguments, folder / "work"));
   options.minion = minion;
@@ -103,6 +124,7 @@ Status RunStandalone(const Arguments& arguments) {
   TAMP_ASSIGN(auto storage, OpenRocksStorage(folder / "metastore"));
   TAMP_ASSIGN(const auto metastore, EmbeddedMetastore::Open(std::move(storage)));
   options.metastore_address = folder / "metastore";
+  TAMP_ASSIGN(options.closed_folders.emplace_back(), RealFolder(options.metastore_address));
   options.connect = [metastore](Callback on_expired) { return metastore->Connect(std::move(on_expired)); };
   return Serve(options);
 }
@@ -110,6 +132,7 @@ Status RunStandalone(const Arguments& arguments) {
 Status RunController(const Arguments& arguments) {
   TAMP_ASSIGN(ServerOptions options, ReadServerFlags(arguments));
   TAMP_ASSIGN(options.connect, ReadZooKeeperFlags(arguments));
+  TAMP_TRY(ReadControllerFlags(arguments, options));
   options.metastore_address = arguments.Text("zk");
   options.s3 = ReadS3Flags(arguments);
   TAMP_ASSIGN(options.deep_store, OpenStore(arguments.Text("deep-store"), options.s3).In("--deep-store"));
@@ -139,6 +162,7 @@ void AddServerCommands(std::vector<Command>& commands) {
            {Required("data-dir", "DIR", "Where everything is stored"),
             {{"deep-store", "URI", "Keep the tables here, such as s3://BUCKET/PREFIX, and not under --data-dir"}},
             ServerFlags("9000"),
+            ControllerFlags(),
             MinionFlags(),
             WithS3Flags({})}),
        .run = RunStandalone});
@@ -149,7 +173,7 @@ void AddServerCommands(std::vector<Command>& commands) {
            {ZooKeeperFlags(),
             Required("deep-store", "URI",
                      "Where the tables are: s3://BUCKET/PREFIX, or a folder at the same path on every server"),
-            ServerFlags("9000"), WithS3Flags({})}),
+            ServerFlags("9000"), ControllerFlags(), WithS3Flags({})}),
        .run = RunController});
   commands.push_back(
       {.name = "minion",

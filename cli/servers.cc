@@ -14,6 +14,7 @@
 #include "common/base/log.h"
 #include "common/base/thread_loop.h"
 #include "common/columnar/allocator.h"
+#include "common/http/openapi.h"
 #include "common/http/server.h"
 #include "common/http/url.h"
 #include "common/s3/failures.h"
@@ -137,12 +138,34 @@ class Process {
     });
   }
 
-  // It depends on nothing outside, as a restart would mend no outage.
-  void AddLivenessRoute(http::Router& router) {
-    router.Add("GET", "/health/liveness", [this](const http::Request&) {
+  static http::Route TextRoute(std::string_view pattern, std::string_view summary) {
+    return {"GET", pattern, summary, {}, http::Content::kNone, http::Content::kText};
+  }
+
+  void AddProcessRoutes(http::Router& router, std::string title) {
+    // It depends on nothing outside, as a restart would mend no outage.
+    router.Add(TextRoute("/health/liveness", "Say whether this process works"), [this](const http::Request&) {
       loop_.Run([] {});
       return http::TextResponse("OK");
     });
+    router.Add(TextRoute("/start-time", "Say when this process started"),
+               [started = WallClock()](const http::Request&) { return http::TextResponse(FormatIso(started)); });
+    router.Add(TextRoute("/uptime", "Say how many seconds this process has run"),
+               [started = std::chrono::steady_clock::now()](const http::Request&) {
+                 const auto passed =
+                     std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - started);
+                 return http::TextResponse(std::to_string(passed.count()));
+               });
+    router.Refuse({"GET",
+                   "/appconfigs",
+                   "There is no JVM to describe: see /cluster/configs, and tamp_build_info in /metrics",
+                   {}});
+    router.Refuse({"GET", "/loggers", "There are no named loggers: --log-level sets the one level", {}});
+    router.Refuse({"GET",
+                   "/metrics/gauge/{name}",
+                   "Pinot's gauges do not exist under their names: read /metrics",
+                   {http::InPath("name", "A gauge of Pinot's")}});
+    http::AddOpenApiRoute(router, {std::move(title), TAMP_VERSION, controller::RoleNeededFor});
   }
 
   void DrainMinion(Millis patience) {
@@ -202,31 +225,34 @@ class Process {
     rest_ = std::make_unique<controller::RestService>(
         controller::Gate(loop_, controller_), options_.deep_store, metrics_, EnvironmentVariable,
         controller::Peers{options_.security.tls != nullptr, options_.security.authorities,
-                          UrlAt(options_.advertised_host)});
-    AddLivenessRoute(rest_->router());
-    if (options_.minion) minion::AddProgressRoute(rest_->router(), progress_);
+                          UrlAt(options_.advertised_host)},
+        controller::SourceRules{options_.ingest_roots, options_.closed_folders, options_.s3});
+    AddProcessRoutes(rest_->router(), options_.minion ? "Tamp standalone" : "Tamp controller");
+    if (options_.minion) minion::AddProgressRoutes(rest_->router(), progress_);
     Accept([this](http::Request request) { return rest_->Serve(std::move(request)); });
   }
 
   void ServeMinionRoutes() {
-    AddLivenessRoute(minion_routes_);
-    minion::AddProgressRoute(minion_routes_, progress_);
-    minion_routes_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
-      bool healthy = false;
-      loop_.Run([&] { healthy = minion_ && minion_->healthy(); });
-      if (!healthy) return Unavailable("this minion cannot reach the metastore or the deep store");
-      return http::TextResponse("OK");
-    });
-    minion_routes_.Add("GET", "/metrics", [this](const http::Request&) {
-      std::vector<GaugeReading> gauges;
-      loop_.Run([&] {
-        if (!minion_) return;
-        gauges = {{kMinionSlots, {}, static_cast<double>(minion_->slots())},
-                  {kMinionRunning, {}, static_cast<double>(minion_->running())}};
-      });
-      gauges.push_back({kMinionMemory, {}, static_cast<double>(minion::ResidentBytes())});
-      return http::Response{.content_type = kMetricsContentType, .body = metrics_.Render(gauges)};
-    });
+    AddProcessRoutes(minion_routes_, "Tamp minion");
+    minion::AddProgressRoutes(minion_routes_, progress_);
+    minion_routes_.Add(TextRoute("/health", "Say whether this minion can work"),
+                       [this](const http::Request&) -> Result<http::Response> {
+                         bool healthy = false;
+                         loop_.Run([&] { healthy = minion_ && minion_->healthy(); });
+                         if (!healthy) return Unavailable("this minion cannot reach the metastore or the deep store");
+                         return http::TextResponse("OK");
+                       });
+    minion_routes_.Add(TextRoute("/metrics", "Get this process's metrics, for Prometheus"),
+                       [this](const http::Request&) {
+                         std::vector<GaugeReading> gauges;
+                         loop_.Run([&] {
+                           if (!minion_) return;
+                           gauges = {{kMinionSlots, {}, static_cast<double>(minion_->slots())},
+                                     {kMinionRunning, {}, static_cast<double>(minion_->running())}};
+                         });
+                         gauges.push_back({kMinionMemory, {}, static_cast<double>(minion::ResidentBytes())});
+                         return http::Response{.content_type = kMetricsContentType, .body = metrics_.Render(gauges)};
+                       });
     Accept([this](http::Request request) { return minion_routes_.Dispatch(std::move(request)); });
   }
 

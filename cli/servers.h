@@ -29,6 +29,8 @@ struct ServerOptions {
   std::string metastore_address;
   std::shared_ptr<DeepStore> deep_store;
   Result<s3::Settings> s3 = s3::Settings();
+  std::vector<std::string> ingest_roots;  // These two are absolute, and hold no link.
+  std::vector<std::string> closed_folders;
   std::optional<MinionOptions> minion;
   std::optional<std::string> plugin_dir;
 };

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <thread>
 
 #include "cli/client_commands.h"
 #include "cli/output.h"
 #include "cli/progress_bar.h"
 #include "cli/reports.h"
+#include "common/base/checksum.h"
 #include "common/base/json.h"
 
 namespace tamp::cli {
@@ -38,6 +40,7 @@ Result<Scope> ReadScope(const ApiClient& api, const Arguments& arguments) {
 }
 
 struct Scheduled {
+  std::vector<std::string> types;  // Those that were planned, with or without work.
   std::vector<std::string> tasks;
   std::vector<std::string> errors;
 };
@@ -51,6 +54,7 @@ Result<Scheduled> ScheduleTasks(const ApiClient& api, const Scope& scope) {
   Scheduled scheduled;
   for (const auto& [key, value] : by_type) {
     if (key != "generationErrors" && key != "schedulingErrors") {
+      scheduled.types.push_back(key);
       std::ranges::move(SplitCommaList(value), std::back_inserter(scheduled.tasks));
     } else if (!value.empty()) {
       scheduled.errors.push_back(value);
@@ -154,34 +158,124 @@ Result<Json> AwaitTask(const ApiClient& api, const std::string& name, Clock::tim
   }
 }
 
-// Schedules once and waits, adding to `ended` and `errors`.
-Status RunRound(const ApiClient& api, const Scope& scope, Clock::time_point deadline, bool print, Json& ended,
-                std::vector<std::string>& errors) {
-  TAMP_ASSIGN(const Scheduled scheduled, ScheduleTasks(api, scope));
-  errors.insert(errors.end(), scheduled.errors.begin(), scheduled.errors.end());
-  for (const std::string& name : scheduled.tasks) {
-    TAMP_ASSIGN(const Json task, AwaitTask(api, name, deadline));
-    if (print) Print(fmt::format("{}: {}\n", Printable(name), FormatSubtaskCounts(task)));
-    if (std::string failure = FailureOf(task); !failure.empty()) errors.push_back(std::move(failure));
-    ended.push_back(task);
+// Schedules and waits, once or in rounds.
+class TaskRun {
+ public:
+  TaskRun(const ApiClient& api, Scope scope, Clock::time_point deadline, bool print)
+      : api_(api), scope_(std::move(scope)), deadline_(deadline), print_(print) {}
+
+  // `label` stands before each task's line.
+  Result<Scheduled> Round(std::string_view label = "") {
+    TAMP_ASSIGN(Scheduled scheduled, ScheduleTasks(api_, scope_));
+    errors.insert(errors.end(), scheduled.errors.begin(), scheduled.errors.end());
+    for (const std::string& name : scheduled.tasks) {
+      TAMP_ASSIGN(const Json task, AwaitTask(api_, name, deadline_));
+      if (print_) Print(fmt::format("{}{}: {}\n", label, Printable(name), FormatSubtaskCounts(task)));
+      if (std::string failure = FailureOf(task); !failure.empty()) errors.push_back(std::move(failure));
+      ended.push_back(task);
+      seen_end_.insert(name);
+    }
+    return scheduled;
   }
-  return {};
-}
+
+  Status Repeat() {
+    while (true) {
+      TAMP_ASSIGN(const Scheduled scheduled, Round());
+      if (!errors.empty() || scheduled.tasks.empty()) return {};
+    }
+  }
+
+  Status UntilDone() {
+    std::map<uint64_t, size_t> rounds_by_work;
+    while (true) {
+      const size_t round = rounds_by_work.size() + 1;
+      TAMP_ASSIGN(const Scheduled scheduled, Round(fmt::format("Round {}: ", round)));
+      if (!errors.empty()) return {};
+      if (scheduled.tasks.empty()) {
+        TAMP_ASSIGN(const bool may_have_more, AwaitOthers(scheduled.types));
+        if (!may_have_more) return Conclude(scheduled.types, round - 1);
+      } else {
+        TAMP_ASSIGN(const uint64_t work, DigestOfWork(scheduled.tasks));
+        if (const auto [earlier, is_new] = rounds_by_work.emplace(work, round); !is_new) {
+          return Conflict(
+              "the plan does not converge: round {} was given the same work as round {}. See 'tamp task status {}'",
+              round, earlier->second, Printable(scheduled.tasks.front()));
+        }
+      }
+      if (Clock::now() >= deadline_) return Cancelled("--timeout has passed, and there may be more to do");
+    }
+  }
+
+  Json ended = Json::array();
+  std::vector<std::string> errors;
+
+ private:
+  // Of the subtasks' tables, inputs and settings.
+  Result<uint64_t> DigestOfWork(const std::vector<std::string>& tasks) const {
+    RunningChecksum digest;
+    for (const std::string& name : tasks) {
+      TAMP_ASSIGN(const Json subtasks, api_.Get(fmt::format("/tasks/task/{}/config", PercentEncode(name))));
+      for (const Json& subtask : subtasks)
+        digest.Add(TextField(subtask, "taskType") + DumpJson(Field(subtask, "configs")));
+    }
+    return digest.value();
+  }
+
+  // A plan is also empty while someone else's task holds the inputs. True if one has ended since the last call.
+  Result<bool> AwaitOthers(const std::vector<std::string>& types) {
+    bool any = false;
+    const std::string route = scope_.table.empty() ? "taskstates" : PercentEncode(scope_.table) + "/state";
+    for (const std::string& type : types) {
+      TAMP_ASSIGN(const Json reply, api_.Get(fmt::format("/tasks/{}/{}", PercentEncode(type), route)));
+      TAMP_ASSIGN(const StringMap states, ToStringMap(reply));
+      for (const auto& [name, state] : states) {
+        if (!seen_end_.insert(name).second) continue;
+        any = true;
+        if (state == "COMPLETED" || state == "FAILED" || state == "ABORTED") continue;
+        Warn(fmt::format("waiting for {}, which was scheduled earlier", Printable(name)));
+        const Result<Json> task = AwaitTask(api_, name, deadline_);
+        if (!task.ok() && task.status().code() != Code::kNotFound) return task.status();
+      }
+    }
+    return any;
+  }
+
+  // Parked subtasks keep their inputs out of the plan too.
+  Status Conclude(const std::vector<std::string>& types, size_t rounds) const {
+    TAMP_ASSIGN(const Json parked, api_.Get("/tasks/parked?tableName=" + PercentEncode(scope_.table)));
+    for (const Json& subtask : parked) {
+      if (std::ranges::count(types, TextField(Field(subtask, "taskConfig"), "taskType")) == 0) continue;
+      return Conflict("the plan is empty, but {} is parked: {}. 'tamp task retry' releases it",
+                      TextField(subtask, "taskId"), TextField(subtask, "info"));
+    }
+    int64_t subtasks = 0;
+    for (const Json& task : ended) subtasks += NumberField(Field(task, "subtaskCount"), "completed");
+    if (print_ && rounds > 0)
+      Print(fmt::format("Done: {} subtask(s) completed in {} round(s), and the plan is empty.\n", subtasks, rounds));
+    return {};
+  }
+
+  const ApiClient& api_;
+  Scope scope_;
+  Clock::time_point deadline_;
+  bool print_;
+  std::set<std::string> seen_end_;
+};
 
 Status Run(const ApiClient& api, const Arguments& arguments) {
   TAMP_ASSIGN(const Clock::time_point deadline, ReadDeadline(arguments));
   TAMP_ASSIGN(const Scope scope, ReadScope(api, arguments));
-  Json ended = Json::array();
-  std::vector<std::string> errors;
-  for (bool again = true; again;) {
-    const size_t before = ended.size();
-    const Status round = RunRound(api, scope, deadline, !arguments.Switch("json"), ended, errors);
-    if (!round.ok()) errors.push_back(round.message());
-    again = arguments.Switch("repeat") && errors.empty() && ended.size() > before;
+  TaskRun run(api, scope, deadline, !arguments.Switch("json"));
+  Status outcome;
+  if (arguments.Switch("until-done")) {
+    outcome = run.UntilDone();
+  } else {
+    outcome = arguments.Switch("repeat") ? run.Repeat() : run.Round().status();
   }
-  Show(arguments, {{"tasks", ended}, {"errors", errors}},
-       ended.empty() && errors.empty() ? NothingScheduled(scope) : "");
-  return ErrorsAsStatus(errors);
+  if (!outcome.ok()) run.errors.push_back(outcome.message());
+  Show(arguments, {{"tasks", run.ended}, {"errors", run.errors}},
+       run.ended.empty() && run.errors.empty() ? NothingScheduled(scope) : "");
+  return ErrorsAsStatus(run.errors);
 }
 
 Status Schedule(const ApiClient& api, const Arguments& arguments) {
@@ -255,10 +349,9 @@ Command Scoped(std::string name, std::string summary, const ClientRun& run, std:
 
 Status RunFreshTask(const ApiClient& api, const std::string& task_type, const std::string& table) {
   for (bool last_try = false;;) {
-    Json ended = Json::array();
-    std::vector<std::string> errors;
-    TAMP_TRY(RunRound(api, {task_type, table}, kNever, false, ended, errors));
-    if (last_try || !ended.empty() || !errors.empty()) return ErrorsAsStatus(errors);
+    TaskRun run(api, {task_type, table}, kNever, false);
+    TAMP_TRY(run.Round());
+    if (last_try || !run.ended.empty() || !run.errors.empty()) return ErrorsAsStatus(run.errors);
     TAMP_ASSIGN(const Json earlier, api.Get(fmt::format("/tasks/{}/{}/debug", task_type, PercentEncode(table))));
     last_try = true;
     for (const auto& task : earlier.items()) {
@@ -272,7 +365,8 @@ Status RunFreshTask(const ApiClient& api, const std::string& task_type, const st
 void AddTaskCommands(std::vector<Command>& commands) {
   commands.push_back(
       Scoped("task run", "Schedule tasks and wait for them. TYPE is one task type, such as MergeRollupTask.", Run,
-             {{.name = "repeat", .help = "Schedule again after each round, until there is nothing left to do"},
+             {{.name = "until-done", .help = "Run rounds until the plan is empty; fail if work is parked or repeats"},
+              {.name = "repeat", .help = "Schedule again after each round that had work, with no such checks"},
               {.name = "timeout",
                .value_name = "PERIOD",
                .help = "Stop waiting, and fail, after this long. Tasks carry on"}}));

@@ -85,6 +85,7 @@ void CronRuns::Fire(const std::string& name, Job& job, const Settings& settings)
   term_.journal.Together([&] {
     if (settings.cron_enabled && due && *due <= now) {
       job.previous = due;
+      ++firings_;
       term_.metrics.Count(kFirings, {{"table", job.table}, {"task_type", job.task_type}});
       scheduler_.Schedule(
           {.tables = {tables_.FindByRoot(job.table_root)}, .task_type = job.task_type, .triggered_by = kCronTrigger});

@@ -34,6 +34,9 @@ class CronRuns {
   const Job* Find(const std::string& table_root, const std::string& task_type) const;
   // By its own schedule or the one for all tables. Absent if neither will run the type.
   std::optional<Instant> NextRun(const TableState& table, const std::string& task_type, const Settings& settings) const;
+  // These two go back to when this leader took over.
+  Instant running_since() const { return running_since_; }
+  int64_t firings() const { return firings_; }
   // Follows changes to the tables' configs.
   void Sync();
   void Tick(const Settings& settings);
@@ -52,6 +55,8 @@ class CronRuns {
   Scheduler& scheduler_;
   std::map<std::string, ScheduleMark> marks_;
   std::map<std::string, Job> jobs_;  // By the names of their marks.
+  Instant running_since_ = term_.Now();
+  int64_t firings_ = 0;
 };
 
 }  // namespace tamp::controller

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "common/base/log.h"
+#include "common/catalog/adhoc.h"
 #include "controller/needs.h"
 
 namespace tamp::controller {
@@ -58,6 +59,28 @@ void ExplainParked(const SubtasksById& parked, Plan& plan) {
       fmt::format("the table has {} parked subtask(s), which 'tamp task retry' releases", parked.size()));
 }
 
+void RecordGeneration(Generation& generation, Instant began, const Status& outcome) {
+  constexpr size_t kKept = 5;
+  generation.error = outcome.message();
+  if (outcome.ok()) {
+    generation.last_success = began;
+    generation.successes.insert(began);
+  } else {
+    generation.errors[began] = outcome.message();
+  }
+  if (generation.successes.size() > kKept) generation.successes.erase(generation.successes.begin());
+  if (generation.errors.size() > kKept) generation.errors.erase(generation.errors.begin());
+}
+
+// A type that the table does not list has had no chance to name a tag, so any minion will do.
+std::string TagOrDefault(std::string tag, const TableState& table, const std::string& task_type) {
+  return tag.empty() && table.config().tasks.contains(task_type) ? kUntaggedMinion : std::move(tag);
+}
+
+Status TooManySubtasks(size_t count, int64_t limit) {
+  return Invalid("it has {} subtasks, and minion.maxAllowedSubTasksPerTask is {}", count, limit);
+}
+
 }  // namespace
 
 Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams, const Controls& controls)
@@ -99,6 +122,12 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
   TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
   const StringMap* block = BlockFor(*table.definition, *plugin);
   if (block == nullptr) return Plan{.warnings = {"the table does not list this task type"}};
+  return PlanWith(table, *plugin, *block, cluster, by_name);
+}
+
+Result<Plan> Scheduler::PlanWith(const TableState& table, const TaskPlugin& plugin, const StringMap& block,
+                                 const ClusterConfig& cluster, bool by_name) const {
+  const std::string_view task_type = plugin.type();
   std::vector<UnfinishedSubtask> unfinished;
   for (const Subtask* subtask : queue_.Claimants(table.root)) {
     unfinished.push_back({subtask->name, subtask->task.type, &subtask->spec, subtask->parked});
@@ -114,7 +143,7 @@ Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task
     unfinished.push_back({name, "", &claim});
   }
   const StreamViews views = streams_.ViewsOf(table);
-  TAMP_ASSIGN(Plan plan, plugin->Generate({table, *block, unfinished, cluster, term_.Now(), by_name, &views}));
+  TAMP_ASSIGN(Plan plan, plugin.Generate({table, block, unfinished, cluster, term_.Now(), by_name, &views}));
   TAMP_TRY(CheckClaims(table, unfinished, plan));
   ExplainParked(queue_.WorkOf(table.root).parked, plan);
   return plan;
@@ -176,19 +205,71 @@ void Scheduler::ScheduleOne(Pass& pass, const TableState& table, const std::stri
   if (const Status removed = plan.ok() ? RemoveSpent(table, task_type, plan->spent) : Status(); !removed.ok())
     plan = removed;
   LogChangedWarnings(table, task_type, plan.ok() ? plan->warnings : std::vector{plan.status().message()});
-  Generation& generation = generations_[{table.root, task_type}];
-  generation = {plan.ok() ? began : generation.last_success, plan.status().message()};
+  RecordGeneration(generations_[{table.root, task_type}], began, plan.status());
   term_.metrics.Count(kGenerationErrors, labels, plan.ok() ? 0 : 1);
   if (!plan.ok()) return pass.result.errors.push_back(about(plan.status().message()));
   term_.metrics.Count(kScheduled, labels, static_cast<double>(plan->subtasks.size()));
   if (plan->subtasks.empty()) return;
-  std::string tag = pass.request.minion_tag.value_or(Lookup(*block, "minionInstanceTag").value_or(""));
-  // A type that the table does not list has had no chance to name a tag, so any minion will do.
-  if (tag.empty() && table.config().tasks.contains(task_type)) tag = kUntaggedMinion;
+  const std::string tag =
+      TagOrDefault(pass.request.minion_tag.value_or(Lookup(*block, kMinionTagKey).value_or("")), table, task_type);
   const TaskInfo task = TaskWithRoom(pass, task_type, tag, std::ssize(plan->subtasks));
-  for (SubtaskSpec& spec : plan->subtasks) {
+  Enqueue(table, task, std::move(plan->subtasks));
+}
+
+void Scheduler::Enqueue(const TableState& table, const TaskInfo& task, std::vector<SubtaskSpec> subtasks) {
+  for (SubtaskSpec& spec : subtasks) {
     queue_.Add({.task = task, .table_root = table.root, .table_name = table.name(), .spec = std::move(spec)});
   }
+}
+
+// Its errors come of the caller's settings, so they are not recorded against the table's generator.
+Result<Scheduler::AdhocPlan> Scheduler::PlanAdhoc(const Pass& pass, const TableState& table, const TaskPlugin& plugin,
+                                                  const StringMap& configs) const {
+  TAMP_ASSIGN(const AdhocSettings settings, ResolveAdhocSettings(*table.definition, plugin, configs));
+  AdhocPlan adhoc{&table,
+                  TagOrDefault(Lookup(settings.block, kMinionTagKey).value_or(""), table, std::string(plugin.type()))};
+  if (controls_.IsStopped(plugin.type())) return adhoc;
+  if (const std::optional<std::string> refusal = Refusal(pass, table, plugin)) return Conflict("{}", *refusal);
+  TAMP_ASSIGN(adhoc.plan, PlanWith(table, plugin, settings.block, pass.cluster, /*by_name=*/true));
+  for (SubtaskSpec& spec : adhoc.plan.subtasks) PackAdhocSettings(settings.overrides, spec.configs);
+  return adhoc;
+}
+
+Result<StringMap> Scheduler::Execute(const AdhocRequest& request) {
+  const std::string& type = request.task_type;
+  TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(type));
+  TAMP_TRY(CheckAdhocName(request.name));
+  const std::string shared_name = request.name.empty() ? "" : fmt::format("Task_{}_{}", type, request.name);
+  if (queue_.tasks().contains(shared_name)) return Conflict("task {} already exists", Quoted(shared_name));
+  const ScheduleRequest trigger{.triggered_by = kAdhocTrigger};
+  const Pass pass{trigger, term_.config, SettingsOrDefaults(term_.config)};
+
+  std::vector<AdhocPlan> plans;
+  size_t in_task = 0;
+  for (const TableState* table : request.tables) {
+    const std::string context = fmt::format("{} on {}", type, table->name());
+    TAMP_ASSIGN(plans.emplace_back(), PlanAdhoc(pass, *table, *plugin, request.configs).In(context));
+    in_task = (shared_name.empty() ? 0 : in_task) + plans.back().plan.subtasks.size();
+    const int64_t limit = pass.settings.max_subtasks;
+    if (limit > 0 && static_cast<int64_t>(in_task) > limit) return TooManySubtasks(in_task, limit).In(context);
+    if (!shared_name.empty() && plans.back().minion_tag != plans.front().minion_tag) {
+      return Invalid("the two tables differ in {}, so they cannot share a taskName: name one of them", kMinionTagKey);
+    }
+  }
+  for (const AdhocPlan& each : plans) TAMP_TRY(RemoveSpent(*each.table, type, each.plan.spent));
+
+  StringMap tasks;
+  for (auto& [table, tag, plan] : plans) {
+    for (const std::string& warning : plan.warnings)
+      LogWarning(About{table->name()}, "{} on {}: {}", type, table->name(), warning);
+    if (plan.subtasks.empty()) continue;
+    std::string& name = tasks[table->name()] = shared_name;
+    if (name.empty()) name = fmt::format("Task_{}_{}_{}", type, table->name(), term_.ids.Uuid());
+    term_.metrics.Count(kScheduled, {{"table", table->name()}, {"task_type", type}},
+                        static_cast<double>(plan.subtasks.size()));
+    Enqueue(*table, NewTask(pass, name, type, tag), std::move(plan.subtasks));
+  }
+  return tasks;
 }
 
 std::optional<std::string> Scheduler::HoldOn(const TableState& table, const TaskPlugin& plugin) const {
@@ -213,9 +294,7 @@ Result<Plan> Scheduler::PlanWithinLimit(const Pass& pass, const TableState& tabl
               PlanFor(table, task_type, pass.cluster, request.task_type && request.triggered_by != kDueTrigger));
   const int64_t limit = pass.settings.max_subtasks;
   if (limit <= 0 || std::ssize(plan.subtasks) <= limit) return plan;
-  if (request.triggered_by == kManualTrigger) {
-    return Invalid("it has {} subtasks, and minion.maxAllowedSubTasksPerTask is {}", plan.subtasks.size(), limit);
-  }
+  if (request.triggered_by == kManualTrigger) return TooManySubtasks(plan.subtasks.size(), limit);
   plan.subtasks.resize(static_cast<size_t>(limit));
   plan.warnings.push_back(fmt::format("each run is cut to {} subtask(s) by minion.maxAllowedSubTasksPerTask", limit));
   return plan;
@@ -231,8 +310,14 @@ TaskInfo Scheduler::TaskWithRoom(Pass& pass, const std::string& task_type, const
   }
   name = fmt::format("Task_{}_{}_{}", task_type, term_.ids.Uuid(), EpochMs(term_.Now()));
   pass.result.tasks[task_type].push_back(name);
+  return NewTask(pass, name, task_type, tag);
+}
+
+TaskInfo Scheduler::NewTask(const Pass& pass, std::string name, const std::string& task_type,
+                            const std::string& tag) const {
   const auto [timeout, max_attempts, max_per_minion] = ReadAttemptLimits(pass.cluster, task_type, tag);
-  return {name, task_type, pass.request.triggered_by, tag, term_.Now(), timeout, max_attempts, max_per_minion};
+  return {std::move(name), task_type,     pass.request.triggered_by, tag, term_.Now(), timeout,
+          max_attempts,    max_per_minion};
 }
 
 void Scheduler::KeepClaims(const Subtask& failed, Instant until) {

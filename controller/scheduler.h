@@ -3,9 +3,11 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "controller/adhoc_settings.h"
 #include "controller/controls.h"
 #include "controller/settings.h"
 #include "controller/streams.h"
@@ -13,6 +15,8 @@
 namespace tamp::controller {
 
 inline constexpr const char* kScheduleKey = "schedule";
+inline constexpr const char* kMinionTagKey = "minionInstanceTag";
+inline constexpr const char* kAdhocTrigger = "ADHOC_TRIGGER";
 inline constexpr const char* kManualTrigger = "MANUAL_TRIGGER";
 inline constexpr const char* kCronTrigger = "CRON_TRIGGER";
 inline constexpr const char* kDueTrigger = "AUTO_TRIGGER";  // The plugin itself said that the table needs it.
@@ -30,10 +34,21 @@ struct ScheduleResult {
   std::vector<std::string> refusals;                      // Why a type was not planned.
 };
 
+// One run of one task type, which the tables need not list.
+struct AdhocRequest {
+  std::vector<const TableState*> tables;
+  std::string task_type;
+  std::string name;  // If it is empty, each table gets a task of its own.
+  StringMap configs;
+};
+
 // How a table's generator of one type has fared under this leader.
 struct Generation {
   std::optional<Instant> last_success;
   std::string error;  // Of its latest run.
+  // The latest few of each.
+  std::set<Instant> successes;
+  std::map<Instant, std::string> errors;
 };
 
 // Runs generators, and queues what they plan.
@@ -57,6 +72,8 @@ class Scheduler {
   // What the generators have to say about a config by itself, with no segments.
   std::vector<std::string> WarningsFor(DefinitionPtr definition) const;
   ScheduleResult Schedule(const ScheduleRequest& request);
+  // Gives the task of each table that had work. Nothing is queued unless all the tables can be planned.
+  Result<StringMap> Execute(const AdhocRequest& request);
   // Why the type is not planned for the table now, if it is not.
   std::optional<std::string> HoldOn(const TableState& table, const TaskPlugin& plugin) const;
   // Until then, the failed subtask's inputs count as claimed in runs of its type that nobody asked for.
@@ -81,6 +98,18 @@ class Scheduler {
     ScheduleResult result;
   };
 
+  struct AdhocPlan {
+    const TableState* table = nullptr;
+    std::string minion_tag;
+    Plan plan;
+  };
+
+  Result<Plan> PlanWith(const TableState& table, const TaskPlugin& plugin, const StringMap& block,
+                        const ClusterConfig& cluster, bool by_name) const;
+  Result<AdhocPlan> PlanAdhoc(const Pass& pass, const TableState& table, const TaskPlugin& plugin,
+                              const StringMap& configs) const;
+  TaskInfo NewTask(const Pass& pass, std::string name, const std::string& task_type, const std::string& tag) const;
+  void Enqueue(const TableState& table, const TaskInfo& task, std::vector<SubtaskSpec> subtasks);
   std::optional<std::string> Refusal(const Pass& pass, const TableState& table, const TaskPlugin& plugin) const;
   Result<Plan> PlanWithinLimit(const Pass& pass, const TableState& table, const std::string& task_type);
   TaskInfo TaskWithRoom(Pass& pass, const std::string& task_type, const std::string& tag, int64_t subtasks);

@@ -76,6 +76,7 @@ Status ReadEach(const ClusterConfig& config, Settings& settings) {
            ReadMinimumGrace(config, "controller.sweeper.minGracePeriod", settings.min_grace),
            ReadMillis(config, "controller.task.expire.time.ms", settings.keep_completed_tasks),
            ReadMillis(config, "controller.task.terminalState.expire.time.ms", settings.keep_failed_tasks),
+           ReadFlag(config, kAllowLocalFilesKey, settings.allows_local_sources),
            ReadFlag(config, "health.monitor.enabled", settings.health.monitor.enabled),
            ReadFlag(config, "health.partitionPause.enabled", settings.health.pause_partitions),
            ReadSeconds(config, "health.probe.intervalSeconds", settings.health.monitor.probe_interval),

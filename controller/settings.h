@@ -11,6 +11,8 @@
 
 namespace tamp::controller {
 
+inline constexpr const char* kAllowLocalFilesKey = "controller.ingestFromURI.allowLocalFileSystem";
+
 struct HealthSettings {
   health::Settings monitor;
   bool pause_partitions = true;
@@ -32,6 +34,7 @@ struct Settings {
   int64_t queue_capacity = -1;
   int64_t queue_warning = 5000;
   int64_t max_trimmed_at_once = 100;
+  bool allows_local_sources = true;  // Under the roots that the server's flags give, and so by default nowhere.
   HealthSettings health;
 };
 

@@ -16,6 +16,8 @@ struct ProgressEntry {
   std::string stage;
   int64_t done = 0;
   int64_t total = 0;
+  Instant began;
+  Millis spent{0};  // As the stage that reported last, up to the attempt's latest report.
 };
 
 // The latest word from each stage of each running attempt. Safe from any thread.

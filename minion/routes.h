@@ -5,7 +5,7 @@
 
 namespace tamp::minion {
 
-// GET /tasks/subtask/progress. The board has to outlive the router.
-void AddProgressRoute(http::Router& router, const ProgressBoard& progress);
+// The board has to outlive the router.
+void AddProgressRoutes(http::Router& router, const ProgressBoard& progress);
 
 }  // namespace tamp::minion

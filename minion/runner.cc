@@ -6,6 +6,7 @@
 
 #include "common/archive/parallel.h"
 #include "common/base/log.h"
+#include "common/catalog/adhoc.h"
 #include "common/delta/footer_statistics.h"
 #include "common/keys/index_store.h"
 #include "common/keys/recount.h"
@@ -135,7 +136,10 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);
     const auto start = std::chrono::steady_clock::now();
-    Result<Proposal> result = Execute(plugins, order, context);
+    // An upload's configs are its sender's reader options.
+    const bool is_adhoc = order.configs.contains(kAdhocKey) && order.task_type != plugins.upload_type;
+    Result<Proposal> result =
+        is_adhoc ? Execute(plugins, UnpackAdhocSettings(order), context) : Execute(plugins, order, context);
     const auto took = std::chrono::steady_clock::now() - start;
     if (took > kTooBriefToAllocateMuch) ReturnFreedMemory();
     CountAttempt(metrics, order, result, took);

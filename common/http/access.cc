@@ -38,7 +38,8 @@ std::optional<Response> RefusalByToken(const Tokens& tokens, const Request& requ
   const std::optional<std::string> offered = Lookup(request.headers, "authorization");
   const Role role = tokens.RoleOf(offered.value_or(""));
   if (role >= needed) return std::nullopt;
-  if (role != Role::kNone) return ErrorResponse(403, "this token may only read");
+  if (role != Role::kNone)
+    return ErrorResponse(403, "this token may only read metadata, and the route needs an admin token");
   Response challenge =
       ErrorResponse(401, offered ? "the token is not valid"
                                  : "a token is required: send Authorization: Bearer TOKEN, or use --token");

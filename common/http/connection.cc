@@ -1,6 +1,7 @@
 // Only the parser of Beast is used: its streams would bring in Asio, which is slow to compile.
 #include "common/http/connection.h"
 
+#include <algorithm>
 #include <array>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/status.hpp>
@@ -14,6 +15,9 @@ namespace {
 
 namespace beast = boost::beast;
 using Clock = std::chrono::steady_clock;
+
+// Each may be a request to S3.
+constexpr uint64_t kStreamBlockBytes = uint64_t{4} << 20;
 
 std::string_view View(beast::string_view text) { return {text.data(), text.size()}; }
 
@@ -163,7 +167,8 @@ std::string Serialize(const Response& response, bool keep_alive, bool with_body)
   for (const auto& [name, value] : response.headers) text += fmt::format("{}: {}\r\n", name, Printable(value));
   if (response.status == 204 || response.status == 304) return text + "\r\n";
   text += fmt::format("Content-Type: {}\r\nX-Content-Type-Options: nosniff\r\nContent-Length: {}\r\n\r\n",
-                      Printable(response.content_type), response.body.size());
+                      Printable(response.content_type),
+                      response.stream ? response.stream->size().value() : response.body.size());
   if (with_body) text += response.body;
   return text;
 }
@@ -197,10 +202,25 @@ class Conversation {
     const Response response = Handle(parser.head, body);
     LogDebug("{} {}: {}", parser.head.method, LoggableTarget(parser.head.target), response.status);
     const bool keep_alive = body.SkipRest() && parser.keep_alive();
-    return Reply(Serialize(response, keep_alive, parser.head.method != "HEAD"), keep_alive);
+    const bool with_body = parser.head.method != "HEAD";
+    if (response.stream && with_body) return Stream(response, keep_alive);
+    return Reply(Serialize(response, keep_alive, with_body), keep_alive);
   }
 
  private:
+  // The head waits for the first block. After that, only a body shorter than its Content-Length can tell of an error.
+  bool Stream(const Response& response, bool keep_alive) {
+    std::vector<char> block(std::clamp<uint64_t>(response.stream->size().value(), 1, kStreamBlockBytes));
+    Result<size_t> count = response.stream->Read(block);
+    if (!count.ok()) return Reply(Serialize(ErrorResponse(count.status()), keep_alive, true), keep_alive);
+    if (!connection_.socket.Send(Serialize(response, keep_alive, false), limits_.idle_timeout).ok()) return false;
+    for (; count.ok() && *count > 0; count = response.stream->Read(block)) {
+      if (!connection_.socket.Send({block.data(), *count}, limits_.idle_timeout).ok()) return false;
+    }
+    LogIfFailed(count.status().In("a reply broke off"));
+    return Reply("", keep_alive && count.ok());
+  }
+
   Status ReadHead(Parser& parser) {
     const Clock::time_point deadline = Clock::now() + limits_.idle_timeout;
     size_t parsed = 0;

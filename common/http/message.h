@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,6 +70,8 @@ struct Response {
   std::string content_type = "application/json";
   std::string body;
   StringMap headers;  // Others that a server should send. A client's Send leaves this empty.
+  // In place of `body`, for a server to send piece by piece. It has to know its size. An error closes the connection.
+  std::shared_ptr<ByteSource> stream;
 };
 
 Response JsonResponse(const Json& body);

@@ -5,7 +5,12 @@ import { duration, number } from "./format.js";
 import { card, grid, orError, quiet, relativeTime, stateBadge, tableLinks } from "./widgets.js";
 
 /** @type {Record<string, string>} */
-const TRIGGERS = { MANUAL_TRIGGER: "Request", CRON_TRIGGER: "Schedule", AUTO_TRIGGER: "Tamp" };
+const TRIGGERS = {
+  MANUAL_TRIGGER: "Request",
+  ADHOC_TRIGGER: "Request",
+  CRON_TRIGGER: "Schedule",
+  AUTO_TRIGGER: "Tamp",
+};
 
 /** "Task_MergeRollupTask_1c9a77e0-…_1772323200000" gives "MergeRollupTask 1c9a77e0". @param {string} name */
 export function shortName(name) {

@@ -28,14 +28,15 @@ Result<std::string> BodyText(const http::Request& request) {
 
 }  // namespace
 
-void Api::Add(std::string method, const std::string& pattern, LeaderHandler handler) const {
-  router.Add(std::move(method), pattern, [&gate = gate, handler = std::move(handler)](const http::Request& request) {
+void Api::Add(http::Route route, LeaderHandler handler) const {
+  router.Add(std::move(route), [&gate = gate, handler = std::move(handler)](const http::Request& request) {
     return Answer(request, gate, [&](Leader& leader) { return handler(leader, request); });
   });
 }
 
-void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandler handler, Around around) const {
-  router.Add(std::move(method), pattern,
+void Api::AddWithBody(http::Route route, BodyHandler handler, Around around) const {
+  route.takes = Content::kJson;
+  router.Add(std::move(route),
              [&gate = gate, handler = std::move(handler),
               around = std::move(around)](const http::Request& request) -> Result<http::Response> {
                TAMP_ASSIGN(const std::string text, BodyText(request));
@@ -48,8 +49,9 @@ void Api::AddWithBody(std::string method, const std::string& pattern, BodyHandle
              });
 }
 
-void Api::AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const {
-  router.Add(std::move(method), pattern,
+void Api::AddWithOptionalBodies(http::Route route, BodyHandler handler) const {
+  if (route.method != "GET") route.takes = Content::kOptionalJson;
+  router.Add(std::move(route),
              [&gate = gate, handler = std::move(handler)](const http::Request& request) -> Result<http::Response> {
                TAMP_ASSIGN(const std::string text, BodyText(request));
                TAMP_ASSIGN(const Json body, ParseJsonObject(Trim(text).empty() || Trim(text) == "null" ? "{}" : text));
@@ -60,6 +62,11 @@ void Api::AddWithOptionalBodies(std::string method, const std::string& pattern, 
                }));
                return reply.is_null() ? http::Response() : http::JsonResponse(reply);
              });
+}
+
+void Api::AddWithStore(http::Route route, StoreHandler handler) const {
+  router.Add(std::move(route), [&gate = gate, store = deep_store, handler = std::move(handler)](
+                                   const http::Request& request) { return handler(gate, *store, request); });
 }
 
 Status OnBehalfOf(const http::Request& request, const Gate& gate, const std::function<Status(Leader&)>& use) {

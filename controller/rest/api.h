@@ -12,7 +12,9 @@
 #include "common/metrics/metrics.h"
 #include "common/model/table_state.h"
 #include "controller/rest/gate.h"
+#include "controller/rest/parameters.h"
 #include "controller/rest/peers.h"
+#include "controller/rest/source_files.h"
 
 namespace tamp::controller {
 
@@ -21,32 +23,42 @@ struct Task;
 // A standby sets it, to the address of whoever sent the request.
 inline constexpr const char* kForwardedHeader = "tamp-forwarded";
 
+// Any controller serves it from the deep store, so that no file passes from one to another.
+inline constexpr const char* kDownloadPattern = "/segments/{name}/{segment}";
+
 // What the route files share.
 struct Api {
   // Runs on the loop, so it must not block.
   using LeaderHandler = std::function<Result<Json>(Leader&, const http::Request&)>;
   // The same, for a request whose body is a JSON object: as it is, or as one multipart file.
   using BodyHandler = std::function<Result<Json>(Leader&, const http::Request&, const Json& body)>;
+  // Runs on the request's own thread.
+  using StoreHandler = std::function<Result<http::Response>(const Gate&, DeepStore&, const http::Request&)>;
 
   http::Router& router;
   const Gate& gate;
   std::shared_ptr<DeepStore> deep_store;
   VariableLookup variables;
   Peers peers;
+  SourceRules sources;
+  // Serves a request as if it had just arrived, so on a standby the leader answers it.
+  std::function<http::Response(http::Request)> serve;
 
-  void Add(std::string method, const std::string& pattern, LeaderHandler handler) const;
+  void Add(http::Route route, LeaderHandler handler) const;
   // These run away from the loop, and the reply waits for them.
   struct Around {
     std::function<Status(const http::Request&, const Json& body)> before;  // Its error is the reply.
     std::function<void(const Json& body)> after;                           // After a success.
   };
-  void AddWithBody(std::string method, const std::string& pattern, BodyHandler handler, Around around = {}) const;
+  void AddWithBody(http::Route route, BodyHandler handler, Around around = {}) const;
   // No body reads as an empty object, and a null reply is sent as no body.
-  void AddWithOptionalBodies(std::string method, const std::string& pattern, BodyHandler handler) const;
+  void AddWithOptionalBodies(http::Route route, BodyHandler handler) const;
+  void AddWithStore(http::Route route, StoreHandler handler) const;
 };
 
 void AddTableRoutes(const Api& api);
 void AddSegmentRoutes(const Api& api);
+void AddDownloadRoute(const Api& api);
 void AddIngestRoutes(const Api& api);
 void AddReplaceRoutes(const Api& api);
 void AddTaskRoutes(const Api& api);

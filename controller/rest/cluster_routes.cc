@@ -31,10 +31,12 @@ Result<Json> DeleteConfig(Leader& leader, const Request& request) {
 }  // namespace
 
 void AddClusterRoutes(const Api& api) {
-  api.Add("GET", "/cluster/configs", [](Leader& leader, const Request&) { return Masked(leader.term.config); });
-  api.AddWithBody("POST", "/cluster/configs", UpdateConfigs);
-  api.Add("DELETE", "/cluster/configs/{key}", DeleteConfig);
-  api.Add("GET", "/cluster/info",
+  api.Add({"GET", "/cluster/configs", "Get the cluster's settings", {}},
+          [](Leader& leader, const Request&) { return Masked(leader.term.config); });
+  api.AddWithBody({"POST", "/cluster/configs", "Merge keys into the cluster's settings", {}}, UpdateConfigs);
+  api.Add({"DELETE", "/cluster/configs/{key}", "Remove a cluster setting", {InPath("key", "The setting")}},
+          DeleteConfig);
+  api.Add({"GET", "/cluster/info", "Get the cluster's id", {}},
           [](Leader& leader, const Request&) { return Json{{"clusterName", leader.cluster_id}}; });
 }
 

@@ -1,3 +1,4 @@
+#include <map>
 #include <string_view>
 
 #include "controller/rest/api.h"
@@ -16,19 +17,30 @@ const char* MediaTypeOf(std::string_view name) {
   return name.ends_with(".svg") ? "image/svg+xml" : "text/javascript; charset=utf-8";
 }
 
-void AddConsoleFile(const Api& api, const std::string& name, std::string_view text) {
-  api.router.Add("GET", name == "index.html" ? "/" : "/console/" + name, [name, text](const http::Request&) {
-    return http::Response{.content_type = MediaTypeOf(name),
-                          .body = std::string(text),
-                          .headers = {{"Content-Security-Policy", kConsolePolicy}, {"Cache-Control", "no-cache"}}};
-  });
+Result<http::Response> ConsoleFile(const std::string& name) {
+  static const std::map<std::string_view, std::string_view> files{
+  // CMake writes an entry for each file in controller/console.
+#include "console_files.inc"
+  };
+  const auto file = files.find(name);
+  if (file == files.end()) return NotFound("the console has no file {}", Quoted(name));
+  return http::Response{.content_type = MediaTypeOf(name),
+                        .body = std::string(file->second),
+                        .headers = {{"Content-Security-Policy", kConsolePolicy}, {"Cache-Control", "no-cache"}}};
 }
 
 }  // namespace
 
 void AddConsoleRoutes(const Api& api) {
-  // CMake writes a call of AddConsoleFile for each file in controller/console.
-#include "console_files.inc"
+  api.router.Add({"GET", "/", "Open the console", {}, Content::kNone, Content::kText},
+                 [](const http::Request&) { return ConsoleFile("index.html"); });
+  api.router.Add({"GET",
+                  "/console/{file}",
+                  "Get one of the console's files",
+                  {InPath("file", "Its name")},
+                  Content::kNone,
+                  Content::kText},
+                 [](const http::Request& request) { return ConsoleFile(request.params.at("file")); });
 }
 
 }  // namespace tamp::controller

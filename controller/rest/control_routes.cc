@@ -100,21 +100,36 @@ Api::LeaderHandler SetTasksPaused(bool paused) {
 
 void AddControlRoutes(const Api& api) {
   using Type = const std::string&;
-  api.Add("PUT", "/tasks/{type}/stop",
+  api.Add({"PUT", "/tasks/{type}/stop", "Interrupt and hold every task of a type", {param::kQueue}},
           OnQueue("Stopped the queue", [](Leader& leader, Type type) { leader.task_admin.Stop(type); }));
-  api.Add("PUT", "/tasks/{type}/resume",
+  api.Add({"PUT", "/tasks/{type}/resume", "Let a stopped task type run again", {param::kQueue}},
           OnQueue("Resumed the queue", [](Leader& leader, Type type) { leader.controls.SetStopped(type, false); }));
-  api.Add("PUT", "/tasks/{type}/cleanup",
+  api.Add({"PUT", "/tasks/{type}/cleanup", "Forget a type's finished tasks", {param::kQueue}},
           OnQueue("Cleaned up finished tasks", [](Leader& leader, Type type) { leader.task_admin.CleanUp(type); }));
-  api.Add("DELETE", "/tasks/{type}",
+  api.Add({"DELETE", "/tasks/{type}", "Cancel and forget every task of a type", {param::kQueue}},
           OnQueue("Deleted the queue", [](Leader& leader, Type type) { leader.task_admin.DeleteQueue(type); }));
-  api.Add("DELETE", "/tasks/task/{task}", DeleteTask);
-  api.Add("POST", "/tasks/task/{task}/cancel", CancelTask);
-  api.Add("GET", "/tasks/parked", ListParked);
-  api.Add("POST", "/tasks/retry", RetryParked);
-  api.Add("GET", "/tables/{name}/taskStatus", TableTaskStatus);
-  api.Add("POST", "/tables/{name}/pauseTasks", SetTasksPaused(true));
-  api.Add("POST", "/tables/{name}/resumeTasks", SetTasksPaused(false));
+  api.Add({"DELETE", "/tasks/task/{task}", "Cancel and forget a task", {param::kTask}}, DeleteTask);
+  api.Add({"POST", "/tasks/task/{task}/cancel", "End a task's waiting, running and parked subtasks", {param::kTask}},
+          CancelTask);
+  api.Add({"GET", "/tasks/parked", "List the parked subtasks", {param::kTableName}}, ListParked);
+  api.Add({"POST",
+           "/tasks/retry",
+           "Release parked subtasks, and lift quarantines",
+           {param::kTableName, TextParameter("taskName", "Only this task or subtask")}},
+          RetryParked);
+  api.Add({"GET",
+           "/tables/{name}/taskStatus",
+           "Say whether a table's tasks are paused or quarantined",
+           {param::kName, param::kType}},
+          TableTaskStatus);
+  api.Add({"POST", "/tables/{name}/pauseTasks", "Hold a table's tasks", {param::kName, param::kType}},
+          SetTasksPaused(true));
+  api.Add({"POST", "/tables/{name}/resumeTasks", "Let a table's tasks run again", {param::kName, param::kType}},
+          SetTasksPaused(false));
+  api.router.Refuse({"DELETE",
+                     "/tasks/lock/forceRelease",
+                     "There is no lock to release: the leader alone plans tasks, one table at a time",
+                     {TextParameter("tableNameWithType", "The table")}});
 }
 
 }  // namespace tamp::controller

@@ -52,11 +52,12 @@ Json TargetsJson(const Leader& leader) {
 
 void AddHealthRoutes(const Api& api) {
   // It does not wait for the metastore, which may be what is down.
-  api.router.Add("GET", "/health/targets", [&gate = api.gate](const http::Request&) -> Result<http::Response> {
-    Json targets;
-    TAMP_TRY(gate.Peek([&](const Leader& leader) { targets = TargetsJson(leader); }));
-    return http::JsonResponse(targets);
-  });
+  api.router.Add({"GET", "/health/targets", "List what work depends on, and its health", {}},
+                 [&gate = api.gate](const http::Request&) -> Result<http::Response> {
+                   Json targets;
+                   TAMP_TRY(gate.Peek([&](const Leader& leader) { targets = TargetsJson(leader); }));
+                   return http::JsonResponse(targets);
+                 });
 }
 
 void AddHealthGauges(const Leader& leader, std::vector<GaugeReading>& gauges) {

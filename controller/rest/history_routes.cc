@@ -106,12 +106,17 @@ Result<http::Response> GetHistory(const Gate& gate, DeepStore& store, const Requ
 }  // namespace
 
 void AddHistoryRoutes(const Api& api) {
-  for (const auto& [pattern, handle] :
-       {std::pair("/tables/{name}/snapshot", &GetSnapshot), std::pair("/tables/{name}/history", &GetHistory)}) {
-    api.router.Add("GET", pattern, [&gate = api.gate, store = api.deep_store, handle](const Request& request) {
-      return handle(gate, *store, request);
-    });
-  }
+  constexpr auto kVersion = IntegerParameter("version", "An earlier version; by default the latest");
+  constexpr auto kHidden = FlagParameter("hiddenRows", "Give the positions of superseded and deleted rows");
+  constexpr auto kLimit = IntegerParameter("limit", "At most this many commits");
+  constexpr auto kBefore = IntegerParameter("before", "Only versions below this one");
+  constexpr auto kConfigOnly = FlagParameter("configOnly", "Only changes to the config and the schema");
+  api.AddWithStore(
+      {"GET", "/tables/{name}/snapshot", "List the files of one version of a table", {param::kName, kVersion, kHidden}},
+      GetSnapshot);
+  api.AddWithStore(
+      {"GET", "/tables/{name}/history", "List a table's commits", {param::kName, kLimit, kBefore, kConfigOnly}},
+      GetHistory);
 }
 
 }  // namespace tamp::controller

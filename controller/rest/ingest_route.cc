@@ -13,6 +13,7 @@ namespace tamp::controller {
 namespace {
 
 constexpr size_t kCopyBlockBytes = size_t{256} << 10;
+constexpr size_t kSourceBlockBytes = size_t{4} << 20;  // Each may be a request to S3.
 constexpr size_t kMaxKeyBytes = 255;
 constexpr size_t kMaxNameBytes = 255;
 
@@ -30,9 +31,9 @@ Result<StringMap> ReaderOptions(const http::Request& request) {
   return ToStringMap(options).In(kParameter);
 }
 
-Result<FileDigest> Copy(http::ByteSource& source, DeepStore& store, const std::string& path) {
+Result<FileDigest> Copy(http::ByteSource& source, DeepStore& store, const std::string& path, size_t block_bytes) {
   TAMP_ASSIGN(const auto file, store.Create(path));
-  std::string block(kCopyBlockBytes, '\0');
+  std::string block(block_bytes, '\0');
   while (true) {
     TAMP_ASSIGN(const size_t count, source.Read(block));
     if (count == 0) return file->Finish();
@@ -57,7 +58,7 @@ Result<LoadResult> LoadAndWait(const Gate& gate, DeepStore& store, const StagedU
   return result;
 }
 
-// What both routes take alike.
+// What all these routes take alike.
 Result<StagedUpload> ReadCommonOptions(const http::Request& request) {
   StagedUpload staged;
   TAMP_ASSIGN(staged.idempotency_key, IdempotencyKey(request));
@@ -85,9 +86,10 @@ Result<std::string> Admit(const Gate& gate, const std::string& table_name, Stage
   return full_name;
 }
 
-Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload& upload, StagedUpload& staged) {
+Result<LoadResult> StoreAndLoad(const Gate& gate, DeepStore& store, http::Upload& upload, StagedUpload& staged,
+                                size_t block_bytes = kCopyBlockBytes) {
   staged.name = upload.file_name().empty() ? "the upload" : Prefix(upload.file_name(), kMaxNameBytes);
-  const Result<FileDigest> digest = Copy(upload, store, layout::Child(staged.table_root, staged.file));
+  const Result<FileDigest> digest = Copy(upload, store, layout::Child(staged.table_root, staged.file), block_bytes);
   if (digest.status().code() == Code::kIo) {
     std::ignore = gate.Peek([](Leader& leader) { leader.health.SuspectDeepStore(); });
     return Unavailable("{}", digest.status().message());
@@ -107,15 +109,50 @@ http::Response LoadReply(const std::string& table_name, const LoadResult& result
   return http::JsonResponse(reply);
 }
 
+http::Response IngestReply(const std::string& table_name, const LoadResult& result) {
+  return LoadReply(
+      table_name, result,
+      fmt::format("Successfully ingested file into table: {} as segment: {}", table_name, Join(result.segments, ",")));
+}
+
 Result<http::Response> Ingest(const Gate& gate, DeepStore& store, const http::Request& request) {
   TAMP_ASSIGN(const std::string asked_for, RequiredQuery(request, "tableNameWithType"));
   TAMP_ASSIGN(StagedUpload staged, ReadCommonOptions(request));
   TAMP_ASSIGN(const std::string table_name, Admit(gate, asked_for, staged));
   TAMP_ASSIGN(const auto upload, http::OpenUpload(request));
   TAMP_ASSIGN(const LoadResult result, StoreAndLoad(gate, store, *upload, staged));
-  return LoadReply(
-      table_name, result,
-      fmt::format("Successfully ingested file into table: {} as segment: {}", table_name, Join(result.segments, ",")));
+  return IngestReply(table_name, result);
+}
+
+// No connection breaks when the server stops or loses the lead, so a long copy has to ask.
+class WhileLeading final : public http::Upload {
+ public:
+  WhileLeading(const Gate& gate, http::Upload& source) : gate_(gate), source_(source) {}
+
+  const std::string& file_name() const override { return source_.file_name(); }
+
+  Result<size_t> Read(std::span<char> into) override {
+    TAMP_TRY(gate_.Peek([](const Leader&) {}));
+    return source_.Read(into);
+  }
+
+ private:
+  const Gate& gate_;
+  http::Upload& source_;
+};
+
+Result<http::Response> IngestFromUri(const Api& api, const http::Request& request) {
+  TAMP_ASSIGN(const std::string asked_for, RequiredQuery(request, "tableNameWithType"));
+  TAMP_ASSIGN(const std::string uri, RequiredQuery(request, "sourceURIStr"));
+  TAMP_ASSIGN(StagedUpload staged, ReadCommonOptions(request));
+  TAMP_ASSIGN(const std::string table_name, Admit(api.gate, asked_for, staged));
+  bool allows_local = false;
+  TAMP_TRY(api.gate.Peek(
+      [&](const Leader& leader) { allows_local = SettingsOrDefaults(leader.term.config).allows_local_sources; }));
+  TAMP_ASSIGN(const auto file, OpenSourceFile(api.sources, allows_local, uri, staged.reader_options));
+  WhileLeading source(api.gate, *file);
+  TAMP_ASSIGN(const LoadResult result, StoreAndLoad(api.gate, *api.deep_store, source, staged, kSourceBlockBytes));
+  return IngestReply(table_name, result);
 }
 
 Result<std::string> TableOfSegment(const http::Request& request) {
@@ -174,14 +211,31 @@ Result<http::Response> UploadSegment(const Gate& gate, DeepStore& store, const h
 }  // namespace
 
 void AddIngestRoutes(const Api& api) {
-  const auto add = [&](const char* path, auto handler) {
-    api.router.Add("POST", path, [&gate = api.gate, store = api.deep_store, handler](const http::Request& request) {
-      return handler(gate, *store, request);
-    });
-  };
-  add("/ingestFromFile", Ingest);
-  add("/segments", UploadSegment);
-  add("/v2/segments", UploadSegment);
+  constexpr auto kTarget = TextParameter("tableNameWithType", "The table").Required();
+  constexpr auto kOptions =
+      TextParameter("batchConfigMapStr", "A JSON object with inputFormat and recordReader.prop.*");
+  constexpr auto kKey = http::InHeader("Idempotency-Key", "A repeat under the same key loads nothing");
+  constexpr auto kSource =
+      TextParameter("sourceURIStr", "s3://BUCKET/KEY, or a file: URI under --ingest-roots").Required();
+  api.AddWithStore({"POST", "/ingestFromFile", "Load an uploaded file", {kTarget, kOptions, kKey}, Content::kFile},
+                   Ingest);
+  api.router.Add(
+      {"POST", "/ingestFromURI", "Load a file from S3 or the leader's disk", {kTarget, kSource, kOptions, kKey}},
+      [api](const http::Request& request) { return IngestFromUri(api, request); });
+
+  constexpr auto kTable = TextParameter("tableName", "The table").Required();
+  constexpr auto kType = TextParameter("tableType", "OFFLINE, the default, or REALTIME");
+  constexpr auto kName = TextParameter("segmentName", "By default the file's name, less its extension");
+  constexpr auto kRefresh = FlagParameter("allowRefresh", "Replace a segment of that name; true by default");
+  constexpr auto kIfMatch = http::InHeader("If-Match", "Replace only a segment with this segment.crc");
+  for (const char* path : {"/segments", "/v2/segments"}) {
+    api.AddWithStore({"POST",
+                      path,
+                      "Load an uploaded file under a name",
+                      {kTable, kType, kName, kRefresh, kOptions, kKey, kIfMatch},
+                      Content::kFile},
+                     UploadSegment);
+  }
 }
 
 }  // namespace tamp::controller

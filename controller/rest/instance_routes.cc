@@ -115,12 +115,17 @@ Json MinionsJson(const Leader& leader) {
 }
 
 void AddInstanceRoutes(const Api& api) {
-  api.Add("GET", "/instances", ListInstances);
-  api.Add("GET", "/instances/{id}", GetInstance);
-  api.Add("DELETE", "/instances/{id}", DropInstance);
-  api.Add("PUT", "/instances/{id}/state", SetInstanceState);
-  api.Add("PUT", "/instances/{id}/updateTags", UpdateTags);
-  api.Add("GET", "/minions/status", MinionStatus);
+  constexpr auto kId = InPath("id", "A minion's name, such as Minion_host_9514");
+  constexpr auto kState = TextParameter("state", "enable, drain or disable").Required();
+  constexpr auto kTags = TextParameter("tags", "The new tags, separated by commas").Required();
+  constexpr auto kStatus = TextParameter("status", "Only those that are ONLINE, DRAINED or OFFLINE");
+  api.Add({"GET", "/instances", "List the live minions", {TextParameter("tag", "Only those with this tag")}},
+          ListInstances);
+  api.Add({"GET", "/instances/{id}", "Describe a minion", {kId}}, GetInstance);
+  api.Add({"DELETE", "/instances/{id}", "Forget a minion that is not live", {kId}}, DropInstance);
+  api.Add({"PUT", "/instances/{id}/state", "Enable, drain or disable a minion", {kId, kState}}, SetInstanceState);
+  api.Add({"PUT", "/instances/{id}/updateTags", "Replace a minion's tags", {kId, kTags}}, UpdateTags);
+  api.Add({"GET", "/minions/status", "List the live minions with their states", {kStatus}}, MinionStatus);
 }
 
 }  // namespace tamp::controller

@@ -60,7 +60,9 @@ Result<Json> GetKeyCount(Leader& leader, const http::Request& request) {
 
 }  // namespace
 
-void AddKeyRoutes(const Api& api) { api.Add("GET", "/tables/{name}/keyCount", GetKeyCount); }
+void AddKeyRoutes(const Api& api) {
+  api.Add({"GET", "/tables/{name}/keyCount", "Get a table's stored key counts", {param::kName}}, GetKeyCount);
+}
 
 void AddKeyGauges(const TableState& table, const char* replica_type, std::vector<GaugeReading>& gauges) {
   const auto add = [&](const char* role, std::optional<int64_t> count) {

@@ -150,13 +150,17 @@ Result<Json> RecentTasks(Leader& leader, const http::Request& request) {
 
 void AddOverviewRoutes(const Api& api) {
   // It does not wait for the metastore, which may be what is down.
-  api.router.Add("GET", "/overview",
+  api.router.Add({"GET", "/overview", "Summarize the cluster, for the console", {}},
                  [&gate = api.gate, url = api.peers.own_url](const http::Request&) -> Result<http::Response> {
                    Json overview;
                    TAMP_TRY(gate.Peek([&](const Leader& leader) { overview = Overview(leader, url); }));
                    return http::JsonResponse(overview);
                  });
-  api.Add("GET", "/tasks/recent", RecentTasks);
+  api.Add({"GET",
+           "/tasks/recent",
+           "List the unfinished, the failed and the newest tasks",
+           {param::kTableName, param::kTaskType, IntegerParameter("limit", "At most this many; 50 by default")}},
+          RecentTasks);
 }
 
 }  // namespace tamp::controller

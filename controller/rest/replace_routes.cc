@@ -97,10 +97,28 @@ Result<Json> Lineage(Leader& leader, const Request& request, const Json& /*body*
 }  // namespace
 
 void AddReplaceRoutes(const Api& api) {
-  api.AddWithBody("POST", "/segments/{name}/startReplaceSegments", Start);
-  api.AddWithOptionalBodies("POST", "/segments/{name}/endReplaceSegments", End);
-  api.AddWithOptionalBodies("POST", "/segments/{name}/revertReplaceSegments", Revert);
-  api.AddWithOptionalBodies("GET", "/segments/{name}/lineage", Lineage);
+  constexpr auto kStatedType = param::kType.Required();
+  constexpr auto kEntry = TextParameter(kEntryId, "What startReplaceSegments gave").Required();
+  constexpr auto kForceCleanup = FlagParameter("forceCleanup", "Revert unfinished replacements that are in the way");
+  constexpr auto kCleanup = FlagParameter("cleanup", "Run retention on the table afterwards");
+  constexpr auto kForceRevert = FlagParameter("forceRevert", "Revert even one that is in progress");
+  api.AddWithBody({"POST",
+                   "/segments/{name}/startReplaceSegments",
+                   "Begin to replace segments",
+                   {param::kName, kStatedType, kForceCleanup}},
+                  Start);
+  api.AddWithOptionalBodies({"POST",
+                             "/segments/{name}/endReplaceSegments",
+                             "Switch to a replacement's segments",
+                             {param::kName, kStatedType, kEntry, kCleanup}},
+                            End);
+  api.AddWithOptionalBodies({"POST",
+                             "/segments/{name}/revertReplaceSegments",
+                             "Undo a replacement",
+                             {param::kName, kStatedType, kEntry, kForceRevert}},
+                            Revert);
+  api.AddWithOptionalBodies(
+      {"GET", "/segments/{name}/lineage", "List a table's replacements", {param::kName, kStatedType}}, Lineage);
 }
 
 }  // namespace tamp::controller

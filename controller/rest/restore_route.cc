@@ -76,9 +76,13 @@ Result<http::Response> PostRestore(const Gate& gate, DeepStore& store, const Req
 }  // namespace
 
 void AddRestoreRoute(const Api& api) {
-  api.router.Add("POST", "/restore", [&gate = api.gate, store = api.deep_store](const Request& request) {
-    return PostRestore(gate, *store, request);
-  });
+  api.router.Add({"POST",
+                  "/restore",
+                  "Rebuild tables from the deep store",
+                  {http::RepeatedParameter("table", "Only these tables"), param::kDryRun}},
+                 [&gate = api.gate, store = api.deep_store](const Request& request) {
+                   return PostRestore(gate, *store, request);
+                 });
 }
 
 }  // namespace tamp::controller

@@ -9,6 +9,8 @@ namespace {
 using http::Request;
 
 constexpr const char* kRetentionJob = "RetentionManager";
+// Gauges are worked out whenever they are read, so they are as fresh as a run of this job would leave them.
+constexpr const char* kGaugeJob = "TaskMetricsEmitter";
 constexpr const char* kSchedulingJob = "PinotTaskManager";
 
 // Those that `tableName` and `type` choose: all, by default.
@@ -32,6 +34,32 @@ Result<Json> Schedule(Leader& leader, const Request& request) {
   }
   if (!submitted && !result.errors.empty()) return Internal("{}", Join(result.errors, "; "));
   return Json(reply);
+}
+
+Result<std::string> AdhocField(const Json& body, const char* key, bool required) {
+  const Json value = body.value(key, Json());
+  if (!value.is_null() && !value.is_string()) return Invalid("{} must be a string", key);
+  std::string text = ScalarText(value).value_or("");
+  if (required && text.empty()) return Invalid("{} is required", key);
+  return text;
+}
+
+Result<Json> ExecuteAdhoc(Leader& leader, const Request& /*request*/, const Json& body) {
+  // With taskConfigs misspelled, the task would run under other settings than the caller means.
+  for (const auto& [key, value] : body.items()) {
+    if (key != "taskType" && key != "tableName" && key != "taskName" && key != "taskConfigs")
+      return Invalid("{} is not taskType, tableName, taskName or taskConfigs", Quoted(key));
+  }
+  AdhocRequest adhoc;
+  TAMP_ASSIGN(adhoc.task_type, AdhocField(body, "taskType", true));
+  TAMP_ASSIGN(adhoc.name, AdhocField(body, "taskName", false));
+  TAMP_ASSIGN(const std::string table, AdhocField(body, "tableName", true));
+  TAMP_ASSIGN(adhoc.tables, leader.tables.Resolve(table));
+  if (const Json configs = body.value("taskConfigs", Json()); !configs.is_null()) {
+    TAMP_ASSIGN(adhoc.configs, ToStringMap(configs).In("taskConfigs"));
+  }
+  TAMP_ASSIGN(const StringMap tasks, leader.scheduler.Execute(adhoc));
+  return Json(tasks);
 }
 
 Result<Json> DryRun(Leader& leader, const Request& request) {
@@ -90,25 +118,67 @@ Result<Json> DeleteMetadata(Leader& leader, const Request& request) {
       fmt::format("Successfully deleted metadata for task type: {} from table: {}", type, table->name()));
 }
 
+// Only the leader plans, so there is one record at most.
+Result<Json> GeneratorDebug(Leader& leader, const Request& request) {
+  TAMP_ASSIGN(const TableState* table, MetadataTable(leader, request));
+  TAMP_ASSIGN(const bool local_only, request.QueryFlag("localOnly", false));
+  const std::string& type = request.params.at("type");
+  const Generation* generation = leader.scheduler.GenerationOf(*table, type);
+  if (generation == nullptr) {
+    if (local_only) return NotFound("this leader has not planned {} for {}", type, table->name());
+    return Json::array();
+  }
+  std::vector<std::string> successes;
+  successes.reserve(generation->successes.size());
+  for (const Instant time : generation->successes) successes.push_back(FormatIso(time));
+  StringMap errors;
+  for (const auto& [time, error] : generation->errors) errors[FormatIso(time)] = error;
+  Json record{{"tableNameWithType", table->name()},
+              {"taskType", type},
+              {"mostRecentSuccessRunTS", successes},
+              {"mostRecentErrorRunMessages", errors}};
+  if (local_only) return record;
+  return Json::array({record});
+}
+
 Result<Json> RunPeriodicJob(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const std::string job, RequiredQuery(request, "taskname"));
-  if (job != kRetentionJob && job != kSchedulingJob) return NotFound("periodic task {} does not exist", Quoted(job));
+  if (job != kGaugeJob && job != kRetentionJob && job != kSchedulingJob)
+    return NotFound("periodic task {} does not exist", Quoted(job));
   TAMP_ASSIGN(const auto tables, ChosenTables(leader, request));
   bool succeeded = true;
+  if (job == kSchedulingJob) succeeded = leader.scheduler.Schedule({.tables = tables}).errors.empty();
   if (job == kRetentionJob) {
     for (const TableState* table : tables) leader.replacements.Expire(*table);
-  }
-  if (job == kSchedulingJob) {
-    succeeded = leader.scheduler.Schedule({.tables = tables}).errors.empty();
-  } else if (QueryText(request, "tableName")) {
-    for (const TableState* table : tables) leader.retention.Run({table->root});
-  } else {
-    leader.retention.Run(leader.tables.Roots());
+    if (QueryText(request, "tableName")) {
+      for (const TableState* table : tables) leader.retention.Run({table->root});
+    } else {
+      leader.retention.Run(leader.tables.Roots());
+    }
   }
   return Json{{"taskId", "api-" + leader.term.ids.ShortId()}, {"isSuccessful", succeeded}};
 }
 
 Json JobKey(const CronRuns::Job& job) { return {{"name", job.table}, {"group", job.task_type}}; }
+
+Json FireTime(const std::optional<Instant>& time) { return time ? Json(EpochMs(*time)) : Json(); }
+
+// Pinot's other fields describe Quartz's classes and threads.
+Result<Json> SchedulerInformation(Leader& leader, const Request& /*request*/) {
+  if (!SettingsOrDefaults(leader.term.config).cron_enabled)
+    return NotFound("cron is off: controller.task.scheduler.enabled is false");
+  Json jobs = Json::array();
+  for (const CronRuns::Job& job : leader.cron_runs.Jobs()) {
+    jobs.push_back(
+        {{"JobKey", JobKey(job)}, {"NextFireTime", FireTime(job.next)}, {"PreviousFireTime", FireTime(job.previous)}});
+  }
+  return Json{{"SchedulerName", "Tamp"},
+              {"SchedulerInstanceId", leader.cluster_id},
+              {"InStandbyMode", false},
+              {"RunningSince", EpochMs(leader.cron_runs.running_since())},
+              {"NumberOfJobsExecuted", leader.cron_runs.firings()},
+              {"JobDetails", std::move(jobs)}};
+}
 
 Result<Json> JobKeys(Leader& leader, const Request& /*request*/) {
   Json keys = Json::array();
@@ -119,14 +189,13 @@ Result<Json> JobKeys(Leader& leader, const Request& /*request*/) {
 Result<Json> JobDetails(Leader& leader, const Request& request) {
   TAMP_ASSIGN(const std::string table, RequiredQuery(request, "tableName"));
   TAMP_ASSIGN(const std::string type, RequiredQuery(request, "taskType"));
-  const auto time = [](const std::optional<Instant>& instant) { return instant ? Json(EpochMs(*instant)) : Json(); };
   for (const CronRuns::Job& job : leader.cron_runs.Jobs()) {
     if (job.table != table || job.task_type != type) continue;
     const Json trigger{{"TriggerType", "CronTrigger"},
                        {"TimeZone", "UTC"},
                        {"CronExpression", job.expression},
-                       {"NextFireTime", time(job.next)},
-                       {"PreviousFireTime", time(job.previous)}};
+                       {"NextFireTime", FireTime(job.next)},
+                       {"PreviousFireTime", FireTime(job.previous)}};
     return Json{{"JobKey", JobKey(job)}, {"JobDataMap", Json::object()}, {"Triggers", Json::array({trigger})}};
   }
   return NotFound("table {} has no schedule for {}", Quoted(table), Quoted(type));
@@ -135,16 +204,48 @@ Result<Json> JobDetails(Leader& leader, const Request& request) {
 }  // namespace
 
 void AddScheduleRoutes(const Api& api) {
-  api.Add("POST", "/tasks/schedule", Schedule);
-  api.Add("GET", "/tables/{name}/plan", DryRun);
-  api.Add("GET", "/tasks/{type}/{table}/metadata", GetMetadata);
-  api.Add("DELETE", "/tasks/{type}/{table}/metadata", DeleteMetadata);
-  api.Add("GET", "/tasks/scheduler/jobKeys", JobKeys);
-  api.Add("GET", "/tasks/scheduler/jobDetails", JobDetails);
-  api.Add("GET", "/periodictask/names",
-          [](Leader&, const Request&) { return Json::array({kSchedulingJob, kRetentionJob}); });
-  api.Add("GET", "/periodictask/run", RunPeriodicJob);
-  api.Add("POST", "/periodictask/run", RunPeriodicJob);
+  constexpr auto kTag = TextParameter("minionInstanceTag", "Run on minions with this tag, whatever the tables say");
+  constexpr auto kJob = TextParameter("taskname", "One of /periodictask/names").Required();
+  constexpr auto kLocalOnly = FlagParameter("localOnly", "Give the leader's record alone, and not in an array");
+  api.Add(
+      {"POST", "/tasks/schedule", "Plan and queue tasks", {param::kTaskType, param::kTableName, param::kType, kTag}},
+      Schedule);
+  api.AddWithBody({"POST", "/tasks/execute", "Run a task once, from {taskType, tableName, taskName, taskConfigs}", {}},
+                  ExecuteAdhoc);
+  api.Add({"GET",
+           "/tasks/generator/{table}/{type}/debug",
+           "List a generator's latest successes and errors",
+           {param::kTable, param::kQueue, kLocalOnly}},
+          GeneratorDebug);
+  api.Add({"GET", "/tasks/scheduler/information", "Describe the cron scheduler and its jobs", {}},
+          SchedulerInformation);
+  api.Add({"GET",
+           "/tables/{name}/plan",
+           "Show what would be scheduled, and why the rest would not",
+           {param::kName, param::kTaskType}},
+          DryRun);
+  api.Add({"GET",
+           "/tasks/{type}/{table}/metadata",
+           "Get a task type's stored state for a table",
+           {param::kQueue, param::kTable}},
+          GetMetadata);
+  api.Add({"DELETE",
+           "/tasks/{type}/{table}/metadata",
+           "Reset a task type's stored state for a table",
+           {param::kQueue, param::kTable}},
+          DeleteMetadata);
+  api.Add({"GET", "/tasks/scheduler/jobKeys", "List the cron schedules", {}}, JobKeys);
+  api.Add({"GET",
+           "/tasks/scheduler/jobDetails",
+           "Get a schedule's last and next firing",
+           {param::kTableName.Required(), param::kTaskType.Required()}},
+          JobDetails);
+  api.Add({"GET", "/periodictask/names", "List the periodic jobs", {}},
+          [](Leader&, const Request&) { return Json::array({kSchedulingJob, kRetentionJob, kGaugeJob}); });
+  api.Add({"GET", "/periodictask/run", "Run a periodic job now", {kJob, param::kTableName, param::kType}},
+          RunPeriodicJob);
+  api.Add({"POST", "/periodictask/run", "Run a periodic job now", {kJob, param::kTableName, param::kType}},
+          RunPeriodicJob);
 }
 
 }  // namespace tamp::controller

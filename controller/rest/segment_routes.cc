@@ -121,11 +121,32 @@ Result<Json> DeleteSegments(Leader& leader, const Request& request) {
 }  // namespace
 
 void AddSegmentRoutes(const Api& api) {
-  api.Add("GET", "/segments/{name}", ListSegments);
-  api.Add("GET", "/segments/{name}/zkmetadata", GetAllMetadata);
-  api.Add("GET", "/segments/{name}/{segment}/metadata", GetSegmentMetadata);
-  api.Add("DELETE", "/segments/{name}", DeleteSegments);
-  api.Add("DELETE", "/segments/{name}/{segment}", DeleteSegment);
+  constexpr auto kStart = IntegerParameter("startTimestamp", "The start of a window, in epoch milliseconds");
+  constexpr auto kEnd = IntegerParameter("endTimestamp", "The end of the window, which is not in it");
+  constexpr auto kInside = FlagParameter("excludeOverlapping", "Only segments that lie wholly in the window");
+  constexpr auto kSegments = http::RepeatedParameter("segments", "Which to delete. With none, all are deleted");
+  api.Add({"GET", "/segments/{name}", "List a table's segments", {param::kName, param::kType, kStart, kEnd, kInside}},
+          ListSegments);
+  api.Add({"GET",
+           "/segments/{name}/zkmetadata",
+           "Get the metadata of all of a table's segments",
+           {param::kName, param::kType}},
+          GetAllMetadata);
+  api.Add({"GET",
+           "/segments/{name}/{segment}/metadata",
+           "Get a segment's metadata",
+           {param::kName, param::kSegment, param::kType}},
+          GetSegmentMetadata);
+  api.Add({"DELETE",
+           "/segments/{name}",
+           "Delete some or all of a table's segments",
+           {param::kName, param::kType.Required(), kSegments, param::kRetention}},
+          DeleteSegments);
+  api.Add({"DELETE",
+           "/segments/{name}/{segment}",
+           "Delete a segment",
+           {param::kName, param::kSegment, param::kType, param::kRetention}},
+          DeleteSegment);
 }
 
 }  // namespace tamp::controller

@@ -37,10 +37,22 @@ bool IsPublic(const http::Request& request) {
   return request.path.empty() || request.path.front() == "console" || path == "health" || path == "health/liveness";
 }
 
+bool IsAboutThisProcess(const http::Request& request) {
+  const std::string path = Join(request.path, "/");
+  return path == "metrics" || path.starts_with("metrics/") || path == "openapi.json" || path == "uptime" ||
+         path == "start-time";
+}
+
+// Any other route that is added in this shape needs an admin too, until it is named here.
+bool ReadsRows(const http::Request& request) {
+  const std::vector<std::string>& path = request.path;
+  return path.size() == 3 && path[0] == "segments" && path[2] != "zkmetadata" && path[2] != "lineage";
+}
+
 bool MayTakeLong(const http::Request& request) {
   const std::string path = Join(request.path, "/");
-  return path == "ingestFromFile" || path == "segments" || path == "v2/segments" || path == "restore" ||
-         path.ends_with("/sweep") || path.ends_with("/undelete");
+  return path == "ingestFromFile" || path == "ingestFromURI" || path == "segments" || path == "v2/segments" ||
+         path == "restore" || path.ends_with("/sweep") || path.ends_with("/undelete");
 }
 
 http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate,
@@ -66,42 +78,56 @@ http::Role RoleNeededFor(const http::Request& request) {
   const std::string path = Join(request.path, "/");
   // Pinot runs periodic tasks on a GET.
   if ((request.method != "GET" && request.method != "HEAD") || path == "periodictask/run") return http::Role::kAdmin;
+  if (ReadsRows(request)) return http::Role::kAdmin;
   return IsPublic(request) ? http::Role::kNone : http::Role::kRead;
 }
 
 RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics,
-                         VariableLookup variables, Peers peers)
+                         VariableLookup variables, Peers peers, SourceRules sources)
     : gate_(gate), peers_(std::move(peers)) {
-  const Api api{router_, gate_, std::move(deep_store), std::move(variables), peers_};
-  for (const auto add : {AddTableRoutes, AddSegmentRoutes, AddIngestRoutes, AddReplaceRoutes, AddTaskRoutes,
-                         AddControlRoutes, AddInstanceRoutes, AddScheduleRoutes, AddClusterRoutes, AddKeyRoutes,
-                         AddStreamRoutes, AddHealthRoutes, AddSweepRoutes, AddUndeleteRoutes, AddHistoryRoutes,
-                         AddRestoreRoute, AddOverviewRoutes, AddTimelineRoute, AddConsoleRoutes})
+  const Api api{router_,
+                gate_,
+                std::move(deep_store),
+                std::move(variables),
+                peers_,
+                std::move(sources),
+                [this](http::Request request) { return Serve(std::move(request)); }};
+  for (const auto add : {AddTableRoutes,   AddSegmentRoutes, AddDownloadRoute,  AddIngestRoutes,   AddReplaceRoutes,
+                         AddTaskRoutes,    AddControlRoutes, AddInstanceRoutes, AddScheduleRoutes, AddClusterRoutes,
+                         AddKeyRoutes,     AddStreamRoutes,  AddHealthRoutes,   AddSweepRoutes,    AddUndeleteRoutes,
+                         AddHistoryRoutes, AddRestoreRoute,  AddOverviewRoutes, AddTimelineRoute,  AddConsoleRoutes})
     add(api);
 
-  router_.Add("GET", "/health", [this](const http::Request&) -> Result<http::Response> {
-    if (!Serves(gate_.role())) return NoLeader();
-    return http::TextResponse("OK");
-  });
-  router_.Add("GET", "/metrics", [this, &metrics](const http::Request&) {
-    std::vector<GaugeReading> gauges;
-    const bool leads = gate_.Peek([&](const Leader& leader) { gauges = ReadGauges(leader); }).ok();
-    if (!leads) {
-      gate_.PeekFollower([&](const Follower& follower) {
-        for (const TableState* table : follower.Named()) AddKeyGauges(*table, "follower", gauges);
+  router_.Add(
+      {"GET", "/health", "Say whether this controller leads, or knows who does", {}, Content::kNone, Content::kText},
+      [this](const http::Request&) -> Result<http::Response> {
+        if (!Serves(gate_.role())) return NoLeader();
+        return http::TextResponse("OK");
       });
-    }
-    gauges.push_back({kLeads, {}, leads ? 1.0 : 0.0});
-    return http::Response{.content_type = kMetricsContentType, .body = metrics.Render(gauges)};
-  });
+  router_.Add({"GET", "/metrics", "Get this process's metrics, for Prometheus", {}, Content::kNone, Content::kText},
+              [this, &metrics](const http::Request&) {
+                std::vector<GaugeReading> gauges;
+                const bool leads = gate_.Peek([&](const Leader& leader) { gauges = ReadGauges(leader); }).ok();
+                if (!leads) {
+                  gate_.PeekFollower([&](const Follower& follower) {
+                    for (const TableState* table : follower.Named()) AddKeyGauges(*table, "follower", gauges);
+                  });
+                }
+                gauges.push_back({kLeads, {}, leads ? 1.0 : 0.0});
+                return http::Response{.content_type = kMetricsContentType, .body = metrics.Render(gauges)};
+              });
 }
 
 http::Response RestService::Serve(http::Request request) const {
-  if (IsPublic(request) || Join(request.path, "/") == "metrics") return router_.Dispatch(std::move(request));
+  if (IsPublic(request) || IsAboutThisProcess(request)) return router_.Dispatch(std::move(request));
   // Ignoring the header would act on another table than the caller means.
   if (const std::string database = Lookup(request.headers, "database").value_or("");
       !database.empty() && database != "default") {
     return http::ErrorResponse(Invalid("the database header is not supported: write the table as database.table"));
+  }
+  if (const http::Route* route = router_.Find(request);
+      route != nullptr && route->method == "GET" && route->pattern == kDownloadPattern) {
+    return router_.Dispatch(std::move(request));
   }
   const Gate::Role role = AwaitLeader(gate_);
   if (role.leads) return router_.Dispatch(std::move(request));

@@ -9,17 +9,19 @@
 #include "common/model/table_config.h"
 #include "controller/rest/gate.h"
 #include "controller/rest/peers.h"
+#include "controller/rest/source_files.h"
 
 namespace tamp::controller {
 
 // On a controller or a minion.
 http::Role RoleNeededFor(const http::Request& request);
 
-// The controller's REST API. A standby answers /health and /metrics, and passes everything else to the leader.
+// The controller's REST API. A standby answers what is about its own process, and serves segments' files. It passes
+// everything else to the leader.
 class RestService {
  public:
   RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics, VariableLookup variables,
-              Peers peers);
+              Peers peers, SourceRules sources);
   RestService(const RestService&) = delete;
   RestService& operator=(const RestService&) = delete;
 

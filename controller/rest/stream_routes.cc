@@ -148,8 +148,8 @@ Result<Json> ForceCommitStatus(Leader& leader, const Request& request) {
 using Step = std::function<Status(Leader&, const Request&, const TableState&, Json& reply)>;
 
 // Runs the steps in turn, with a fresh look at the table's topics between each two.
-void AddSteps(const Api& api, const std::string& pattern, const std::vector<Step>& steps) {
-  api.router.Add("POST", pattern, [&gate = api.gate, steps](const Request& request) -> Result<http::Response> {
+void AddSteps(const Api& api, http::Route route, const std::vector<Step>& steps) {
+  api.router.Add(std::move(route), [&gate = api.gate, steps](const Request& request) -> Result<http::Response> {
     std::string name;
     Json reply;
     for (const Step& step : steps) {
@@ -214,19 +214,41 @@ void AwaitLook(const Gate& gate, const std::string& table_name) {
 }
 
 void AddStreamRoutes(const Api& api) {
+  constexpr auto kComment = TextParameter("comment", "Why, for the status");
+  constexpr auto kFrom =
+      TextParameter("consumeFrom", "lastConsumed, smallest, largest, an offset, a period or an instant");
+  constexpr auto kPartitions = TextParameter("partitions", "Only these partitions, separated by commas");
+  constexpr auto kTopic = TextParameter("topic", "Only this topic");
+  constexpr auto kSegments = TextParameter("segments", "In place of partitions: names from consumingSegments");
   const Step nothing = [](auto&&...) { return Status(); };
   const Step status = [](Leader& leader, const Request&, const TableState& table, Json& reply) {
     reply = PauseStatus(leader, table);
     return Status();
   };
-  api.Add("GET", "/tables/{name}/pauseStatus", [](Leader& leader, const Request& request) -> Result<Json> {
-    TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
-    return PauseStatus(leader, *table);
-  });
-  AddSteps(api, "/tables/{name}/pauseConsumption", {Pause, status});
-  AddSteps(api, "/tables/{name}/resumeConsumption", {nothing, Resume, status});
-  AddSteps(api, "/tables/{name}/forceCommit", {nothing, ForceCommit});
-  api.Add("GET", "/tables/forceCommitStatus/{id}", ForceCommitStatus);
+  api.Add({"GET", "/tables/{name}/pauseStatus", "Get the state of a table's stream partitions", {param::kName}},
+          [](Leader& leader, const Request& request) -> Result<Json> {
+            TAMP_ASSIGN(const TableState* table, StreamTable(leader, request));
+            return PauseStatus(leader, *table);
+          });
+  AddSteps(api, {"POST", "/tables/{name}/pauseConsumption", "Stop reading a table's streams", {param::kName, kComment}},
+           {Pause, status});
+  AddSteps(api,
+           {"POST",
+            "/tables/{name}/resumeConsumption",
+            "End a pause or a halt",
+            {param::kName, kFrom, kPartitions, kTopic, kComment}},
+           {nothing, Resume, status});
+  AddSteps(api,
+           {"POST",
+            "/tables/{name}/forceCommit",
+            "Read and commit what the partitions hold now",
+            {param::kName, kPartitions, kSegments}},
+           {nothing, ForceCommit});
+  api.Add({"GET",
+           "/tables/forceCommitStatus/{id}",
+           "Get what a forced commit still waits for",
+           {InPath("id", "The forceCommitJobId")}},
+          ForceCommitStatus);
 }
 
 void AddStreamGauges(const Leader& leader, const TableState& table, std::vector<GaugeReading>& gauges) {

@@ -100,10 +100,18 @@ Result<http::Response> Sweep(const Gate& gate, const Request& request) {
 }  // namespace
 
 void AddSweepRoutes(const Api& api) {
-  api.Add("GET", "/tables/{name}/hold", GetHold);
-  api.AddWithOptionalBodies("PUT", "/tables/{name}/hold", PutHold);
-  api.Add("DELETE", "/tables/{name}/hold", DeleteHold);
-  api.router.Add("POST", "/tables/{name}/sweep",
+  api.Add({"GET", "/tables/{name}/hold", "Get a table's hold", {param::kName, param::kType}}, GetHold);
+  api.AddWithOptionalBodies(
+      {"PUT",
+       "/tables/{name}/hold",
+       "Keep a table's files from being deleted",
+       {param::kName, param::kType, TextParameter("reason", "Why; it may come in the body instead")}},
+      PutHold);
+  api.Add({"DELETE", "/tables/{name}/hold", "Release a table's hold", {param::kName, param::kType}}, DeleteHold);
+  api.router.Add({"POST",
+                  "/tables/{name}/sweep",
+                  "Delete the files that a table no longer needs",
+                  {param::kName, param::kType, param::kDryRun}},
                  [&gate = api.gate](const Request& request) { return Sweep(gate, request); });
 }
 

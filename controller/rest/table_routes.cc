@@ -183,12 +183,17 @@ Result<std::vector<const TableState*>> RequestedTables(Leader& leader, const Req
 }
 
 void AddTableRoutes(const Api& api) {
-  api.AddWithBody("POST", "/schemas", PostSchema);
-  api.AddWithBody("PUT", "/schemas/{name}", PutSchema);
-  api.AddWithBody("POST", "/schemas/validate", ValidateSchema);
-  api.Add("GET", "/schemas", ListSchemas);
-  api.Add("GET", "/schemas/{name}", GetSchema);
-  api.Add("DELETE", "/schemas/{name}", DeleteSchema);
+  constexpr auto kSchema = InPath("name", "A schema's name");
+  constexpr auto kOverride = FlagParameter("override", "Replace one that exists; true by default");
+  constexpr auto kForce = FlagParameter("force", "Accept a change that would otherwise be refused as unsafe");
+  constexpr auto kSkip = TextParameter("validationTypesToSkip", "TASK or ALL leaves the task blocks unchecked");
+  constexpr auto kIgnoreActive = FlagParameter("ignoreActiveTasks", "Go ahead while a subtask is running");
+  api.AddWithBody({"POST", "/schemas", "Create or replace a schema", {kOverride, kForce}}, PostSchema);
+  api.AddWithBody({"PUT", "/schemas/{name}", "Replace a schema", {kSchema, kForce}}, PutSchema);
+  api.AddWithBody({"POST", "/schemas/validate", "Check a schema without storing it", {}}, ValidateSchema);
+  api.Add({"GET", "/schemas", "List the schemas", {}}, ListSchemas);
+  api.Add({"GET", "/schemas/{name}", "Get a schema", {kSchema}}, GetSchema);
+  api.Add({"DELETE", "/schemas/{name}", "Delete a schema that no table uses", {kSchema}}, DeleteSchema);
 
   const auto with_definition = [&](Result<Json> (*handler)(Leader&, const Request&, const DefinitionPtr&)) {
     return
@@ -211,12 +216,16 @@ void AddTableRoutes(const Api& api) {
   const auto inspect = [&gate = api.gate, variables = api.variables](const Request& request, const Json& body) {
     return InspectTasks(gate, variables, request, body);
   };
-  api.AddWithBody("POST", "/tables", with_definition(PostTable), {inspect, find_start});
-  api.AddWithBody("PUT", "/tables/{name}", with_definition(PutTable), {inspect, find_start});
-  api.AddWithBody("POST", "/tables/validate", with_definition(ValidateTable), {inspect});
-  api.Add("GET", "/tables", ListTables);
-  api.Add("GET", "/tables/{name}", GetTable);
-  api.Add("DELETE", "/tables/{name}", DeleteTable);
+  api.AddWithBody({"POST", "/tables", "Create a table", {kSkip}}, with_definition(PostTable), {inspect, find_start});
+  api.AddWithBody({"PUT", "/tables/{name}", "Replace a table's config", {param::kName, kSkip, kForce}},
+                  with_definition(PutTable), {inspect, find_start});
+  api.AddWithBody({"POST", "/tables/validate", "Check a table config without storing it", {kSkip}},
+                  with_definition(ValidateTable), {inspect});
+  api.Add({"GET", "/tables", "List the tables", {param::kType, param::kTaskType}}, ListTables);
+  api.Add({"GET", "/tables/{name}", "Get a table's config", {param::kName, param::kType}}, GetTable);
+  api.Add(
+      {"DELETE", "/tables/{name}", "Delete a table", {param::kName, param::kType, param::kRetention, kIgnoreActive}},
+      DeleteTable);
 }
 
 }  // namespace tamp::controller

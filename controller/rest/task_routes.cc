@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <future>
 #include <set>
 
 #include "common/base/json.h"
@@ -16,6 +17,8 @@ using http::Request;
 using View = std::function<Json(const TaskPart&)>;
 
 constexpr int64_t kListedSubtasks = 200;
+constexpr const char* kOnlyTenant = "DefaultTenant";
+constexpr size_t kMinionsAskedAtOnce = 16;
 constexpr Millis kMinionTimeout = std::chrono::seconds(3);
 constexpr std::array<std::string_view, 10> kPinotStates{"NOT_STARTED", "IN_PROGRESS", "STOPPING", "STOPPED",
                                                         "COMPLETED",   "FAILING",     "FAILED",   "TIMING_OUT",
@@ -96,7 +99,7 @@ Result<Json> TaskTypes(Leader& leader, const Request& /*request*/) {
   return Json(types);
 }
 
-Result<Json> Summary(Leader& leader, const Request& /*request*/) {
+Result<Json> Summary(Leader& leader, const Request& request) {
   std::map<std::string, std::pair<int64_t, int64_t>> by_type;
   for (const TableState* table : leader.tables.Named()) {
     for (const auto& [type, backlog] : leader.queue.WorkOf(table->root).by_type) {
@@ -107,6 +110,7 @@ Result<Json> Summary(Leader& leader, const Request& /*request*/) {
     }
   }
   by_type.erase(leader.term.plugins.upload_type);
+  if (QueryText(request, "tenant").value_or(kOnlyTenant) != kOnlyTenant) by_type.clear();
   int64_t running = 0;
   int64_t waiting = 0;
   Json types = Json::array();
@@ -117,10 +121,8 @@ Result<Json> Summary(Leader& leader, const Request& /*request*/) {
   }
   Json tenants = Json::array();
   if (!by_type.empty()) {
-    tenants.push_back({{"tenant", "DefaultTenant"},
-                       {"runningTasks", running},
-                       {"waitingTasks", waiting},
-                       {"taskTypeBreakdown", types}});
+    tenants.push_back(
+        {{"tenant", kOnlyTenant}, {"runningTasks", running}, {"waitingTasks", waiting}, {"taskTypeBreakdown", types}});
   }
   return Json{{"totalRunningTasks", running}, {"totalWaitingTasks", waiting}, {"taskBreakdown", tenants}};
 }
@@ -179,8 +181,7 @@ Result<Json> TaskRuntimeConfig(Leader& leader, const Request& request) {
 }
 
 Result<Json> AskMinion(const Peers& peers, const Request& request, const std::string& url) {
-  TAMP_ASSIGN(const http::Response response,
-              peers.SendFor(request, {.url = url + "/tasks/subtask/progress", .timeout = kMinionTimeout}));
+  TAMP_ASSIGN(const http::Response response, peers.SendFor(request, {.url = url, .timeout = kMinionTimeout}));
   TAMP_TRY(http::StatusOfResponse(response));
   return ParseJsonObject(response.body);
 }
@@ -200,13 +201,54 @@ Result<http::Response> Progress(const Gate& gate, const Peers& peers, const Requ
     return {};
   }));
   for (const auto& [url, names] : running_at) {
-    Result<Json> progress = AskMinion(peers, request, url);
+    Result<Json> progress = AskMinion(peers, request, url + "/tasks/subtask/progress");
     for (const std::string& name : names) {
       if (!progress.ok()) {
         reply[name] = "Its minion does not answer: " + progress.status().message();
       } else if (progress->contains(name)) {
         reply[name] = std::move((*progress)[name]);
       }
+    }
+  }
+  return http::JsonResponse(reply);
+}
+
+// The URLs of those that `minionWorkerIds` chooses, by name.
+Result<StringMap> ChosenMinions(const Leader& leader, const Peers& peers, const Request& request) {
+  const std::vector<std::string> wanted = SplitCommaList(request.Query("minionWorkerIds").value_or(""));
+  StringMap urls;
+  for (const auto& [session, minion] : leader.fleet.minions()) {
+    if (wanted.empty() || std::ranges::count(wanted, minion.name) > 0)
+      urls[minion.name] = http::BaseUrl(minion.host, minion.port, peers.tls);
+  }
+  for (const std::string& name : wanted) {
+    if (!urls.contains(name)) return NotFound("instance {} does not exist", Quoted(name));
+  }
+  return urls;
+}
+
+Result<http::Response> WorkersProgress(const Gate& gate, const Peers& peers, const Request& request) {
+  constexpr std::array<std::string_view, 5> kStates{"UNKNOWN", "IN_PROGRESS", "SUCCEEDED", "CANCELLED", "ERROR"};
+  const std::string state = ToUpper(QueryText(request, "subTaskState").value_or("IN_PROGRESS"));
+  if (std::ranges::count(kStates, state) == 0) {
+    return Invalid("subTaskState: {} is not UNKNOWN, IN_PROGRESS, SUCCEEDED, CANCELLED or ERROR", Quoted(state));
+  }
+  StringMap urls;
+  TAMP_TRY(gate.WithLeader([&](Leader& leader) -> Status {
+    TAMP_ASSIGN(urls, ChosenMinions(leader, peers, request));
+    return {};
+  }));
+  Json reply = Json::object();
+  // Side by side, so that silent minions do not add up their time-outs.
+  for (auto minion = urls.begin(); minion != urls.end();) {
+    std::map<std::string, std::future<Result<Json>>> answers;
+    for (; minion != urls.end() && answers.size() < kMinionsAskedAtOnce; ++minion) {
+      const std::string url = fmt::format("{}/tasks/subtask/state/progress?subTaskState={}", minion->second, state);
+      answers[minion->first] = std::async(std::launch::async, [&, url] { return AskMinion(peers, request, url); });
+    }
+    for (auto& [name, answer] : answers) {
+      Result<Json> progress = answer.get();
+      reply[name] = progress.ok() ? std::move(*progress) : Json("It does not answer: " + progress.status().message());
     }
   }
   return http::JsonResponse(reply);
@@ -222,27 +264,68 @@ Result<const Task*> RequestedTask(Leader& leader, const Request& request) {
 }
 
 void AddTaskRoutes(const Api& api) {
-  api.Add("GET", "/tasks/tasktypes", TaskTypes);
-  api.Add("GET", "/tasks/summary", Summary);
-  api.Add("GET", "/tasks/{type}/state", QueueState);
-  api.Add("GET", "/tasks/{type}/tasks", TaskNames);
-  api.Add("GET", "/tasks/{type}/tasks/count", TaskTotal);
-  api.Add("GET", "/tasks/{type}/taskstates", TaskStates);
-  api.Add("GET", "/tasks/{type}/{table}/state", TaskStates);
-  api.Add("GET", "/tasks/{type}/taskcounts", TaskCounts);
-  api.Add("GET", "/tasks/{type}/debug", TypeDebug);
-  api.Add("GET", "/tasks/{type}/{table}/debug", TypeDebug);
+  constexpr auto kTenant = TextParameter("tenant", "Only this tenant. All work counts as DefaultTenant's");
+  constexpr auto kStates = TextParameter("state", "Only tasks in these states, separated by commas");
+  constexpr auto kOnlyTable = TextParameter("table", "Only this table");
+  constexpr auto kVerbosity = IntegerParameter("verbosity", "From 1, completed subtasks are listed too");
+  constexpr auto kLimit = IntegerParameter("limit", "At most this many subtasks of a task; 200 by default");
+  constexpr auto kNames = TextParameter("subtaskNames", "Only these subtasks, separated by commas");
+  constexpr auto kSubtaskState = TextParameter("subTaskState", "Only subtasks in this state, such as IN_PROGRESS");
+  constexpr auto kMinions = TextParameter("minionWorkerIds", "Only these minions, separated by commas");
+  api.Add({"GET", "/tasks/tasktypes", "List the task types in use", {}}, TaskTypes);
+  api.Add({"GET", "/tasks/summary", "Count the running and waiting subtasks", {kTenant}}, Summary);
+  api.Add({"GET", "/tasks/{type}/state", "Say whether a task type is stopped", {param::kQueue}}, QueueState);
+  api.Add({"GET", "/tasks/{type}/tasks", "List a type's tasks", {param::kQueue}}, TaskNames);
+  api.Add({"GET", "/tasks/{type}/tasks/count", "Count a type's tasks", {param::kQueue}}, TaskTotal);
+  api.Add({"GET", "/tasks/{type}/taskstates", "Get the state of each task of a type", {param::kQueue}}, TaskStates);
+  api.Add({"GET",
+           "/tasks/{type}/{table}/state",
+           "Get the state of each task of a type on a table",
+           {param::kQueue, param::kTable}},
+          TaskStates);
+  api.Add(
+      {"GET", "/tasks/{type}/taskcounts", "Count each task's subtasks by state", {param::kQueue, kStates, kOnlyTable}},
+      TaskCounts);
+  api.Add({"GET", "/tasks/{type}/debug", "Describe each task of a type", {param::kQueue, kVerbosity, kLimit}},
+          TypeDebug);
+  api.Add({"GET",
+           "/tasks/{type}/{table}/debug",
+           "Describe each task of a type on a table",
+           {param::kQueue, param::kTable, kVerbosity, kLimit}},
+          TypeDebug);
 
-  api.Add("GET", "/tasks/task/{task}/state", OneTaskState);
-  api.Add("GET", "/tasks/task/{task}/debug", TaskDebug);
-  api.Add("GET", "/tasks/task/{task}/config", OfTask(TaskConfigs));
-  api.Add("GET", "/tasks/task/{task}/runtime/config", TaskRuntimeConfig);
-  api.Add("GET", "/tasks/subtask/{task}/state",
+  api.Add({"GET", "/tasks/task/{task}/state", "Get a task's state", {param::kTask, param::kTableName}}, OneTaskState);
+  api.Add({"GET",
+           "/tasks/task/{task}/debug",
+           "Describe a task and its subtasks",
+           {param::kTask, param::kTableName, kNames, kVerbosity, kLimit}},
+          TaskDebug);
+  api.Add({"GET",
+           "/tasks/task/{task}/config",
+           "List the configs of a task's subtasks",
+           {param::kTask, param::kTableName, kNames}},
+          OfTask(TaskConfigs));
+  api.Add({"GET", "/tasks/task/{task}/runtime/config", "Get a task's time-out and minion tag", {param::kTask}},
+          TaskRuntimeConfig);
+  api.Add({"GET",
+           "/tasks/subtask/{task}/state",
+           "Get the state of each subtask",
+           {param::kTask, param::kTableName, kNames}},
           BySubtask([](const Subtask& subtask) { return StateJson(subtask.state); }));
-  api.Add("GET", "/tasks/subtask/{task}/config", BySubtask(ConfigJson));
+  api.Add({"GET",
+           "/tasks/subtask/{task}/config",
+           "Get the config of each subtask",
+           {param::kTask, param::kTableName, kNames}},
+          BySubtask(ConfigJson));
   api.router.Add(
-      "GET", "/tasks/subtask/{task}/progress",
+      {"GET",
+       "/tasks/subtask/{task}/progress",
+       "Get the progress of each subtask from its minion",
+       {param::kTask, param::kTableName, kNames}},
       [&gate = api.gate, peers = api.peers](const Request& request) { return Progress(gate, peers, request); });
+  api.router.Add(
+      {"GET", "/tasks/subtask/workers/progress", "Ask each minion what it is running", {kSubtaskState, kMinions}},
+      [&gate = api.gate, peers = api.peers](const Request& request) { return WorkersProgress(gate, peers, request); });
 }
 
 }  // namespace tamp::controller

@@ -83,6 +83,10 @@ Json ConfigJson(const Subtask& subtask) {
   configs["tableName"] = subtask.table_name;
   configs["segmentName"] = Join(InputsOf(subtask.spec), ",");
   configs["triggeredBy"] = subtask.task.triggered_by;
+  for (const StreamRead& read : subtask.spec.reads) {
+    configs[fmt::format("offsets.{}-{}", read.topic, read.partition)] =
+        fmt::format("[{}, {})", read.offsets.first, read.offsets.end);
+  }
   return {{"taskType", subtask.task.type},
           {"configs", Masked(configs)},
           {"taskId", subtask.name},

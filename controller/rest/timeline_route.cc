@@ -32,6 +32,9 @@ Result<Json> GetTimeline(Leader& leader, const http::Request& request) {
 
 }  // namespace
 
-void AddTimelineRoute(const Api& api) { api.Add("GET", "/tables/{name}/timeline", GetTimeline); }
+void AddTimelineRoute(const Api& api) {
+  api.Add({"GET", "/tables/{name}/timeline", "Get a table's segments by time and merge level", {param::kName}},
+          GetTimeline);
+}
 
 }  // namespace tamp::controller

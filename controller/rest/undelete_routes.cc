@@ -57,7 +57,11 @@ Result<http::Response> PostUndelete(const Gate& gate, DeepStore& store, const ht
 }  // namespace
 
 void AddUndeleteRoutes(const Api& api) {
-  api.router.Add("POST", "/tables/{name}/undelete",
+  constexpr auto kSince = TextParameter("since", "How far back to go: a period or an instant").Required();
+  api.router.Add({"POST",
+                  "/tables/{name}/undelete",
+                  "Bring back a deleted table or removed segments",
+                  {param::kName, param::kType, kSince, param::kDryRun}},
                  [&gate = api.gate, store = api.deep_store](const http::Request& request) {
                    return PostUndelete(gate, *store, request);
                  });

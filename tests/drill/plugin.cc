@@ -2,6 +2,7 @@
 //   subtasks     how many each run plans
 //   hangWhile    a path: while that file exists, a subtask neither ends nor heeds a cancellation
 //   crashWhile   a path: while that file exists, a subtask takes 64 MB and then kills its process
+//   note         a text that a subtask reads from the table's definition, and gives as its result
 #include <csignal>
 #include <filesystem>
 #include <thread>
@@ -35,7 +36,10 @@ class DrillPlugin final : public TaskPlugin {
       std::this_thread::sleep_for(Millis(800));
       static_cast<void>(std::raise(SIGKILL));
     }
-    return Proposal{.changes_rows = false, .result = {{"startedMs", std::to_string(EpochMs(started))}}};
+    Proposal proposal{.changes_rows = false, .result = {{"startedMs", std::to_string(EpochMs(started))}}};
+    if (order.configs.contains("note"))
+      proposal.result["note"] = order.definition->config.tasks.at("DrillTask").at("note");
+    return proposal;
   }
 };
 

@@ -53,7 +53,7 @@ TEST_F(CheckUrlTest, WantsA2xxReply) {
 }
 
 TEST_F(CheckUrlTest, GivesUpOnASilentServer) {
-  router_.Add("GET", "/silent", [this](const http::Request&) {
+  router_.Add({"GET", "/silent", "A route", {}}, [this](const http::Request&) {
     released_.Wait();
     return http::TextResponse("late");
   });

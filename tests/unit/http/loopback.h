@@ -41,23 +41,23 @@ inline Result<std::string> Digest(ByteSource& source) {
 class LoopbackTest : public testing::Test {
  protected:
   LoopbackTest() {
-    router_.Add("GET", "/hello", [](const Request& request) {
+    router_.Add({"GET", "/hello", "A route", {}}, [](const Request& request) {
       return TextResponse("hello " + request.Query("name").value_or("") +
                           Lookup(request.headers, "x-tag").value_or(""));
     });
-    router_.Add("POST", "/echo", [](const Request& request) -> Result<Response> {
+    router_.Add({"POST", "/echo", "A route", {}}, [](const Request& request) -> Result<Response> {
       TAMP_ASSIGN(const std::string body, ReadAll(*request.body, 1000));
       return TextResponse(fmt::format("<{}>", body));
     });
-    router_.Add("POST", "/refuse", [](const Request&) { return NotFound("no such table"); });
-    router_.Add("POST", "/digest", [this](const Request& request) -> Result<Response> {
+    router_.Add({"POST", "/refuse", "A route", {}}, [](const Request&) { return NotFound("no such table"); });
+    router_.Add({"POST", "/digest", "A route", {}}, [this](const Request& request) -> Result<Response> {
       entered_.Fire();
       const Result<std::string> digest = Digest(*request.body);
       if (digest.ok()) return TextResponse(*digest);
       body_failed_.Fire();
       return digest.status();
     });
-    router_.Add("POST", "/hold", [this](const Request& request) -> Result<Response> {
+    router_.Add({"POST", "/hold", "A route", {}}, [this](const Request& request) -> Result<Response> {
       entered_.Fire();
       released_.Wait();
       TAMP_ASSIGN(std::string digest, Digest(*request.body));

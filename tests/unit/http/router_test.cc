@@ -60,10 +60,11 @@ TEST(ReadAllTest, StopsAtItsLimit) {
 
 TEST(RouterTest, TheLeftmostLiteralWins) {
   Router router;
-  router.Add("GET", "/tasks/{type}/{table}/state", Says("of table"));
-  router.Add("GET", "/tasks/task/{task}/state", Says("of task"));
-  router.Add("GET", "/tasks/{type}/tasks/state", Says("of all"));
-  router.Add("GET", "/", Says("root"));
+  router.Add({"GET", "/tasks/{type}/{table}/state", "A route", {InPath("type", "A name"), InPath("table", "A name")}},
+             Says("of table"));
+  router.Add({"GET", "/tasks/task/{task}/state", "A route", {InPath("task", "A name")}}, Says("of task"));
+  router.Add({"GET", "/tasks/{type}/tasks/state", "A route", {InPath("type", "A name")}}, Says("of all"));
+  router.Add({"GET", "/", "A route", {}}, Says("root"));
   EXPECT_EQ(Ask(router, "GET", "/tasks/task/tasks/state").body, "of task task=tasks");
   EXPECT_EQ(Ask(router, "GET", "/tasks/M/tasks/state").body, "of all type=M");
   EXPECT_EQ(Ask(router, "HEAD", "/tasks/M/a%2Fb/state/").body, "of table table=a/b type=M");
@@ -72,8 +73,8 @@ TEST(RouterTest, TheLeftmostLiteralWins) {
 
 TEST(RouterTest, ALiteralOfAnotherMethodHidesNoName) {
   Router router;
-  router.Add("POST", "/tables/validate", Says("validate"));
-  router.Add("GET", "/tables/{name}", Says("get"));
+  router.Add({"POST", "/tables/validate", "A route", {}}, Says("validate"));
+  router.Add({"GET", "/tables/{name}", "A route", {InPath("name", "A name")}}, Says("get"));
   EXPECT_EQ(Ask(router, "GET", "/tables/validate").body, "get name=validate");
   const Response refused = Ask(router, "PUT", "/tables/validate");
   EXPECT_EQ(refused.status, 405);
@@ -83,15 +84,23 @@ TEST(RouterTest, ALiteralOfAnotherMethodHidesNoName) {
 
 TEST(RouterTest, DeletingASegmentWithNoNameDeletesNothing) {
   Router router;
-  router.Add("DELETE", "/segments/{table}", Says("all"));
-  router.Add("DELETE", "/segments/{table}/{segment}", Says("one"));
+  router.Add({"DELETE", "/segments/{table}", "A route", {InPath("table", "A name")}}, Says("all"));
+  router.Add(
+      {"DELETE", "/segments/{table}/{segment}", "A route", {InPath("table", "A name"), InPath("segment", "A name")}},
+      Says("one"));
   EXPECT_EQ(Ask(router, "DELETE", "/segments/events/").status, 404);
+}
+
+TEST(RouterTest, ARouteThatIsNotDescribedCannotBeMade) {
+  EXPECT_DEATH(Route("GET", "/tables", "", {}), "summary");
+  EXPECT_DEATH(Route("GET", "/tables/{name}", "Get it", {}), "Placeholders");
+  EXPECT_DEATH(Route("GET", "/tables", "Get it", {InPath("name", "A name")}), "Placeholders");
 }
 
 TEST(RouterTest, ErrorsAndExceptionsBecomeReplies) {
   Router router;
-  router.Add("GET", "/error", [](const Request&) { return Conflict("taken"); });
-  router.Add("GET", "/throw", [](const Request&) -> Response { throw std::runtime_error("thrown"); });
+  router.Add({"GET", "/error", "A route", {}}, [](const Request&) { return Conflict("taken"); });
+  router.Add({"GET", "/throw", "A route", {}}, [](const Request&) -> Response { throw std::runtime_error("thrown"); });
   EXPECT_EQ(Ask(router, "GET", "/error").body, R"({"code":409,"error":"taken"})");
   EXPECT_THAT(Ask(router, "GET", "/throw").body, testing::AllOf(HasSubstr("500"), HasSubstr("thrown")));
 }
