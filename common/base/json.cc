@@ -1,5 +1,7 @@
 #include "common/base/json.h"
 
+#include <iconv.h>
+
 namespace tamp {
 namespace {
 
@@ -23,18 +25,40 @@ bool NestsTooDeeply(std::string_view text) {
   return false;
 }
 
+// As Windows PowerShell and Notepad save it, with a byte-order mark.
+Result<std::string> FromUtf16(std::string bytes) {
+  iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(decoder) == -1) return Invalid("the JSON is saved as UTF-16: save it as UTF-8");
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv(decoder, &in, &in_left, &out, &out_left);
+  iconv_close(decoder);
+  text.resize(text.size() - out_left);
+  if (in_left > 0 || text.find('\0') != std::string::npos)
+    return Invalid("the JSON is not valid UTF-16: save it as UTF-8");
+  return text;
+}
+
 }  // namespace
 
 Result<Json> ParseJson(std::string_view text) {
+  std::string decoded;
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return Invalid("the JSON is saved as UTF-16: save it as UTF-8");
+    TAMP_ASSIGN(decoded, FromUtf16(std::string(text)));
+    text = decoded;
   }
   if (NestsTooDeeply(text)) return Invalid("the JSON nests more than {} levels deep", kMaxJsonDepth);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    return Invalid("malformed JSON: {}", Printable(Prefix(what.substr(what.find("] ") + 2), 300)));
+    const bool miscoded = what.find("ill-formed UTF-8") != std::string_view::npos;
+    const std::string_view cause = what.substr(0, miscoded ? what.find("; last read") : what.size());
+    return Invalid("malformed JSON: {}{}", Printable(Prefix(cause.substr(cause.find("] ") + 2), 300)),
+                   miscoded ? ": save the file as UTF-8" : "");
   }
 }
 

@@ -50,8 +50,18 @@ Status Pair(const std::vector<std::string>& file_columns, const Schema& schema, 
 
 }  // namespace
 
+std::string WithPlainSpaces(std::string_view text) {
+  std::string plain(text);
+  std::ranges::replace_if(plain, [](char c) { return c >= '\t' && c <= '\r'; }, ' ');
+  if (IsAscii(plain)) return plain;
+  for (const std::string_view space : {"\u00a0", "\u2009", "\u200b", "\u202f", "\u3000", "\ufeff"}) {
+    for (size_t at = 0; (at = plain.find(space, at)) != std::string::npos;) plain.replace(at, space.size(), " ");
+  }
+  return plain;
+}
+
 std::string LooseName(std::string_view name) {
-  std::string loose = ToLower(Trim(name));
+  std::string loose = ToLower(WithPlainSpaces(name));
   std::erase_if(loose, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return loose;
 }

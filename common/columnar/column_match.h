@@ -10,6 +10,9 @@
 
 namespace tamp {
 
+// With a space for each tab, line break, no-break space and the like.
+std::string WithPlainSpaces(std::string_view text);
+
 // The same for names that differ only in case, spaces, underscores and dashes.
 std::string LooseName(std::string_view name);
 

@@ -17,6 +17,7 @@
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/parquet_costs.h"
+#include "common/columnar/parquet_int96.h"
 #include "common/columnar/shelf.h"
 
 namespace tamp {
@@ -89,13 +90,13 @@ class RowGroupReader final : public ParquetReader {
 
     parquet::ArrowReaderProperties options(/*use_threads=*/false);
     options.set_pre_buffer(false);
-    // Nanoseconds, the default, wrap around outside the years 1677 to 2262.
-    options.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     for (int leaf = 0; leaf < metadata_->num_columns(); ++leaf) {
       if (!wanted(metadata_->schema()->GetColumnRoot(leaf)->name())) continue;
       leaves_.push_back(leaf);
       options.set_read_dictionary(leaf, IsDictionaryColumn(*metadata_, leaf));
     }
+    TAMP_ASSIGN(int96_, SurveyInt96(*parquet, leaves_));
+    options.set_coerce_int96_timestamp_unit(int96_.unit());
     TAMP_ASSIGN(file_,
                 FromArrow(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(parquet), options)));
 
@@ -113,6 +114,7 @@ class RowGroupReader final : public ParquetReader {
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
   int64_t rows() const override { return rows_; }
+  std::vector<std::string> warnings() const override { return int96_.Warnings(); }
   void ChooseRowGroups(std::function<bool(int64_t, int64_t)> wanted) override { wants_group_ = std::move(wanted); }
   int64_t position() const override { return group_end_ - rows_left_in_group_; }
 
@@ -216,6 +218,7 @@ class RowGroupReader final : public ParquetReader {
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<int> leaves_;
+  Int96Survey int96_;
   int64_t rows_ = 0;
   std::function<bool(int64_t, int64_t)> wants_group_;
   int next_group_ = 0;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "common/columnar/batch.h"
 #include "common/columnar/read_room.h"
@@ -17,6 +18,8 @@ class ParquetReader : public BatchReader {
   // Of the chosen columns. A string or binary column that the file holds in dictionaries is read as a dictionary.
   virtual std::shared_ptr<arrow::Schema> schema() const = 0;
   virtual int64_t rows() const = 0;
+  // What cannot be read exactly.
+  virtual std::vector<std::string> warnings() const = 0;
 
   // Before the first batch: decode only the row groups for which this is true. Positions count from 0 in the file.
   virtual void ChooseRowGroups(std::function<bool(int64_t first_position, int64_t rows)> wanted) = 0;

@@ -27,6 +27,7 @@ class ParquetSource final : public RawSource {
     std::vector<std::string> names = file_->schema()->field_names();
     names.insert(names.end(), unread.begin(), unread.end());
     TAMP_ASSIGN(match_, MatchColumns(names, schema));
+    for (std::string& warning : file_->warnings()) match_.warnings.push_back(std::move(warning));
     for (const std::string& name : unread) {
       if (!name.starts_with(kHiddenColumnPrefix)) continue;
       match_.warnings.push_back(

@@ -134,10 +134,12 @@ Result<double> ParseDouble(std::string_view text) { return ParseFloating<double>
 
 Result<bool> ParseTruth(std::string_view text) {
   const std::string word = ToLower(Trim(text));
-  for (const std::string_view yes : {"true", "1", "t", "yes", "y", "on", "1.0"}) {
+  // A spreadsheet saves its booleans in its user's language.
+  for (const std::string_view yes :
+       {"true", "1", "t", "yes", "y", "on", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}) {
     if (word == yes) return true;
   }
-  for (const std::string_view no : {"false", "0", "f", "no", "n", "off", "0.0"}) {
+  for (const std::string_view no : {"false", "0", "f", "no", "n", "off", "0.0", "falsch", "faux", "falso", "onwaar"}) {
     if (word == no) return false;
   }
   return Invalid("is neither true nor false");

@@ -76,11 +76,20 @@ Status CellColumn::RespellDate(std::string_view& text) {
   if (field_.type == DataType::kTimestamp && text.size() >= 5 && IsSerialDate(text)) {
     notes_.insert("numbers that look like spreadsheet dates were read as epoch milliseconds");
   }
+  if (field_.type == DataType::kTimestamp && text.size() == 8 && IsCompactDate(text)) {
+    notes_.insert("numbers that look like dates, as 20260304 does, were read as epoch milliseconds");
+  }
   const bool iso = text.size() > 5 && text[4] == '-' && IsDigit(text[0]) && IsDigit(text[2]) && IsDigit(text[5]);
   if (iso || std::ranges::all_of(text, IsDigit)) return {};
   if (field_.time_format && field_.time_format->Read(text).ok()) return {};
-  const std::optional<std::string> day_first = IsoDate(Trim(text), DateOrder::kDayFirst);
-  const std::optional<std::string> month_first = IsoDate(Trim(text), DateOrder::kMonthFirst);
+  // Any part of 04/03/26 could be the year, so the file's other dates cannot settle it.
+  const bool short_years = options_.date_order.has_value();
+  const std::optional<std::string> day_first = IsoDate(text, DateOrder::kDayFirst, short_years);
+  const std::optional<std::string> month_first = IsoDate(text, DateOrder::kMonthFirst, short_years);
+  if (!day_first && !month_first && !short_years && HasShortYear(text)) {
+    return Invalid("{} has a year of two digits: if that comes last, set recordReader.prop.dateOrder to DMY or MDY",
+                   Quoted(text));
+  }
   std::optional<std::string> chosen = day_first ? day_first : month_first;
   if (day_first != month_first && layout_.date_order) {
     const bool by_day = layout_.date_order == DateOrder::kDayFirst;

@@ -184,4 +184,11 @@ Result<std::unique_ptr<RawSource>> OpenSource(std::shared_ptr<FileReader> file, 
   return source;
 }
 
+Result<Outline> ReadOutline(std::shared_ptr<FileReader> file, const Options& options) {
+  TAMP_ASSIGN(const auto stream, TextStream::Open(std::move(file), options.encoding));
+  std::string text;
+  while (text.size() < kSampleBytes && !stream->at_end()) TAMP_TRY(stream->AppendNext(text));
+  return GuessOutline(text, stream->at_end(), options);
+}
+
 }  // namespace tamp::csv

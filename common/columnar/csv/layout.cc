@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "common/columnar/column_match.h"
 #include "common/columnar/csv/spelling.h"
@@ -12,6 +13,7 @@ namespace {
 constexpr std::string_view kCommonDelimiters = ",;\t|";
 constexpr size_t kMostTitleRows = 30;
 constexpr size_t kSampleRows = 5000;
+constexpr size_t kShapeRows = 200;
 
 struct Position {
   size_t offset = 0;
@@ -82,6 +84,16 @@ std::optional<Header> FindHeader(const Sample& sample, Position start, Syntax sy
   return best;
 }
 
+// Drops the blank names at the end. One before them, as pandas leaves above its index, is named for its place.
+void NameBlankColumns(std::vector<std::string>& names) {
+  while (!names.empty() && names.back().empty()) names.pop_back();
+  std::set<std::string> taken;
+  for (const std::string& name : names) taken.insert(LooseName(name));
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty() && !taken.contains(fmt::format("column{}", i + 1))) names[i] = fmt::format("column_{}", i + 1);
+  }
+}
+
 // Excel's first line `sep=;` names the delimiter.
 std::optional<char> TakeSeparatorLine(std::string_view text, Position& start) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
@@ -92,20 +104,77 @@ std::optional<char> TakeSeparatorLine(std::string_view text, Position& start) {
   return hint.back();
 }
 
-Result<Header> ReadHeader(const Sample& sample, const Options& options, const Schema& schema) {
+bool IsNumberCell(std::string_view text) { return PlainNumber(text, '.') || PlainNumber(text, ','); }
+bool IsDateCell(std::string_view text) {
+  return IsoDate(text, DateOrder::kDayFirst) || IsoDate(text, DateOrder::kMonthFirst) || ParseIsoMicros(text);
+}
+bool IsValueCell(std::string_view text) { return IsNumberCell(text) || IsDateCell(text) || ParseBoolean(text); }
+
+// Up to the last cell that is not empty.
+size_t FilledWidth(const Record& record) {
+  size_t width = record.cells.size();
+  while (width > 0 && record.cells[width - 1].size == 0) --width;
+  return width;
+}
+
+// How many of the rows below this one have its shape.
+size_t RowsThatFit(const std::vector<SampleRow>& rows, size_t header) {
+  const size_t width = FilledWidth(rows[header].record);
+  return std::count_if(rows.begin() + header + 1, rows.end(), [&](const SampleRow& row) {
+    return row.record.flaw == Record::Flaw::kNone && row.record.cells.size() >= width &&
+           FilledWidth(row.record) <= width;
+  });
+}
+
+// The first row whose shape most of those below it have, by FindHeader's rule for titles. Or else the very first.
+size_t LikeliestHeaderRow(const std::vector<SampleRow>& rows) {
+  size_t widest = 0;
+  for (size_t i = 0; i < std::min(rows.size(), kMostTitleRows + 1); ++i) {
+    if (rows[i].record.FilledCells() <= widest) continue;
+    widest = rows[i].record.FilledCells();
+    if (widest < 2 || (i > 0 && std::ranges::any_of(Names(rows[i].record), IsValueCell))) continue;
+    if (2 * RowsThatFit(rows, i) > rows.size() - i - 1) return i;
+  }
+  return 0;
+}
+
+// With no names to look for, it goes by the shape of the rows.
+std::optional<Header> GuessHeader(const Sample& sample, Position start, Syntax syntax, std::string_view delimiters) {
+  std::optional<Header> best;
+  std::tuple<bool, bool, int64_t, size_t> best_rank;
+  for (const char delimiter : delimiters) {
+    syntax.delimiter = delimiter;
+    const std::vector<SampleRow> rows = sample.Rows(start, syntax, kShapeRows);
+    if (rows.empty()) continue;
+    const size_t at = LikeliestHeaderRow(rows);
+    const size_t width = FilledWidth(rows[at].record);
+    const std::tuple rank{width > 1, RowsThatFit(rows, at) == rows.size() - at - 1, -static_cast<int64_t>(at), width};
+    if (best && rank <= best_rank) continue;
+    best = Header{syntax, Names(rows[at].record), rows[at].end, at};
+    best_rank = rank;
+  }
+  return best;
+}
+
+// `schema` is null where there is none yet.
+Result<Header> ReadHeader(const Sample& sample, const Options& options, const Schema* schema) {
+  const auto find = [&](const Sample& text, Position start, const Syntax& syntax, std::string_view delimiters) {
+    return schema != nullptr ? FindHeader(text, start, syntax, delimiters, *schema)
+                             : GuessHeader(text, start, syntax, delimiters);
+  };
   Position start;
   std::string delimiters(kCommonDelimiters);
   if (const std::optional<char> stated = TakeSeparatorLine(sample.text, start)) delimiters = *stated;
   if (options.delimiter_given) delimiters = options.syntax.delimiter;
   if (!options.header) {
-    std::optional<Header> header = FindHeader(sample, start, options.syntax, delimiters, schema);
+    std::optional<Header> header = find(sample, start, options.syntax, delimiters);
     if (header) return std::move(*header);
     return sample.whole ? Invalid("the file is empty")
                         : Invalid("it is neither Parquet nor CSV: it has no header line");
   }
   Syntax names_syntax = options.syntax;
   names_syntax.comment.reset();
-  std::optional<Header> header = FindHeader({*options.header, true}, {}, names_syntax, delimiters + ",", schema);
+  std::optional<Header> header = find({*options.header, true}, {}, names_syntax, delimiters + ",");
   if (!header) return Invalid("recordReader.prop.header names no column");
   const char delimiter = delimiters.size() == 1 ? delimiters[0] : header->syntax.delimiter;
   header->syntax = options.syntax;
@@ -186,7 +255,7 @@ bool HoldsTimes(const FieldSpec& field) {
 
 Result<Layout> FindLayout(std::string_view text, bool whole, const Options& options, const Schema& schema) {
   const Sample sample{text, whole};
-  TAMP_ASSIGN(Header header, ReadHeader(sample, options, schema));
+  TAMP_ASSIGN(Header header, ReadHeader(sample, options, &schema));
   if (header.known_names == 0 && text.substr(0, 1024).find('\0') != std::string_view::npos) {
     return Invalid("it holds binary data, and is neither Parquet nor CSV");
   }
@@ -196,7 +265,7 @@ Result<Layout> FindLayout(std::string_view text, bool whole, const Options& opti
                 .rows_line = header.end.line,
                 .decimal_mark = options.decimal_mark,
                 .date_order = options.date_order};
-  while (!header.names.empty() && header.names.back().empty()) header.names.pop_back();
+  NameBlankColumns(header.names);
   layout.columns = header.names.size();
   Result<ColumnMatch> match = MatchColumns(header.names, schema);
   if (!match.ok() && header.known_names == 0) {
@@ -213,6 +282,42 @@ Result<Layout> FindLayout(std::string_view text, bool whole, const Options& opti
   }
   StudyRows(sample.Rows(header.end, layout.syntax, kSampleRows), schema, layout);
   return layout;
+}
+
+Result<Outline> GuessOutline(std::string_view text, bool whole, const Options& options) {
+  if (text.substr(0, 1024).find('\0') < text.find_first_of("\r\n")) {
+    return Invalid("it holds binary data, and is neither Parquet nor CSV");
+  }
+  const Sample sample{text, whole};
+  TAMP_ASSIGN(Header header, ReadHeader(sample, options, nullptr));
+  if (const auto value = std::ranges::find_if(header.names, IsValueCell);
+      value != header.names.end() && !options.header) {
+    return Invalid(
+        "its first row holds {}, so it seems to have no header: set recordReader.prop.header to the names of its {} "
+        "columns",
+        Quoted(*value), header.names.size());
+  }
+  Layout layout{
+      .padded_columns = header.names.size(), .decimal_mark = options.decimal_mark, .date_order = options.date_order};
+  NameBlankColumns(header.names);
+  layout.columns = header.names.size();
+
+  // The conventions are those that a load would find, were each column of numbers or of dates declared as such.
+  const std::vector<SampleRow> rows = sample.Rows(header.end, header.syntax, kSampleRows);
+  Schema typed;
+  for (size_t i = 0; i < layout.columns; ++i) {
+    const auto all = [&](bool (*fits)(std::string_view)) {
+      return std::ranges::all_of(rows, [&](const SampleRow& row) {
+        const std::string_view cell = i < row.record.cells.size() ? Trim(row.record.Text(i)) : "";
+        return cell.empty() || cell == options.null_text || fits(cell);
+      });
+    };
+    const DataType other = all(IsDateCell) ? DataType::kTimestamp : DataType::kString;
+    typed.fields.push_back({.type = all(IsNumberCell) ? DataType::kDouble : other});
+    layout.positions.emplace_back(i);
+  }
+  StudyRows(rows, typed, layout);
+  return Outline{std::move(header.names), layout.decimal_mark, layout.date_order};
 }
 
 }  // namespace tamp::csv

@@ -29,6 +29,16 @@ struct Layout {
 // Works the layout out from the start of a file, or from the `whole` of it.
 Result<Layout> FindLayout(std::string_view sample, bool whole, const Options& options, const Schema& schema);
 
+// What a file tells of itself, with no schema to go by.
+struct Outline {
+  std::vector<std::string> names;
+  std::optional<char> decimal_mark;
+  std::optional<DateOrder> date_order;
+};
+
+// A first row that holds a number, a date or a boolean is not taken for a header.
+Result<Outline> GuessOutline(std::string_view sample, bool whole, const Options& options);
+
 // Whether the field's cells are numbers, and whether they are dates or times.
 bool HoldsNumbers(const FieldSpec& field);
 bool HoldsTimes(const FieldSpec& field);

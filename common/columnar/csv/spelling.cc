@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/columnar/column_match.h"
 #include "common/columnar/value_parser.h"
 #include "common/model/time_format.h"
 
@@ -10,6 +11,7 @@ namespace tamp::csv {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kLowerLetters = "abcdefghijklmnopqrstuvwxyz";
 
 std::string_view TakeWhile(std::string_view& text, std::string_view characters) {
   const std::string_view taken = text.substr(0, text.find_first_not_of(characters));
@@ -31,6 +33,25 @@ std::optional<int64_t> MonthNumber(std::string_view word) {
     if (kMonths[i].starts_with(word)) return i + 1;
   }
   return std::nullopt;
+}
+
+void SkipWeekday(std::string_view& text) {
+  std::string_view rest = text;
+  const std::string_view word = TakeWhile(rest, kLowerLetters);
+  if (word.size() < 3) return;
+  for (const std::string_view day : {"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}) {
+    if (day.starts_with(word) && !TakeWhile(rest, "., ").empty()) text = rest;
+  }
+}
+
+// A number, as in 4 or 4th, or a word.
+std::string_view TakeDatePart(std::string_view& text) {
+  const std::string_view digits = TakeWhile(text, kDigits);
+  if (digits.empty()) return TakeWhile(text, kLowerLetters);
+  for (const std::string_view ending : {"st", "nd", "rd", "th"}) {
+    if (digits.size() <= 2 && Take(text, ending)) break;
+  }
+  return digits;
 }
 
 // What follows a date, in lower case, on the 24-hour clock.
@@ -67,21 +88,22 @@ std::optional<std::string> PlainNumber(std::string_view text, char decimal_mark)
   return plain;
 }
 
-std::optional<std::string> IsoDate(std::string_view text, DateOrder order) {
-  const std::string lower = ToLower(text);
-  std::string_view rest = lower;
+std::optional<std::string> IsoDate(std::string_view text, DateOrder order, bool short_years) {
+  const std::string lower = ToLower(WithPlainSpaces(text));
+  std::string_view rest = Trim(lower);
+  SkipWeekday(rest);
   std::array<std::string_view, 3> parts;
   std::string_view separator;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (i > 0) separator = TakeWhile(rest, "/.-, ");
-    parts[i] = TakeWhile(rest, kDigits);
-    if (parts[i].empty()) parts[i] = TakeWhile(rest, "abcdefghijklmnopqrstuvwxyz");
+    parts[i] = TakeDatePart(rest);
   }
   const bool year_first = parts[0].size() == 4 && !MonthNumber(parts[0]);
   // No country writes the month first with points.
   const bool month_first = MonthNumber(parts[0]) || (!year_first && !MonthNumber(parts[1]) && separator != "." &&
                                                      order == DateOrder::kMonthFirst);
-  const std::string_view year = parts[year_first ? 0 : 2];
+  std::string year(parts[year_first ? 0 : 2]);
+  if (short_years && year.size() == 2) year.insert(0, year < "71" ? "20" : "19");
   const std::string_view day = parts[year_first ? 2 : (month_first ? 1 : 0)];
   const std::string_view month = parts[month_first ? 0 : 1];
   const std::optional<int64_t> month_number = MonthNumber(month) ? MonthNumber(month) : ParseInteger(month);
@@ -90,6 +112,17 @@ std::optional<std::string> IsoDate(std::string_view text, DateOrder order) {
   std::string iso = fmt::format("{}-{:02}-{:0>2}{}", year, *month_number, day, *time);
   if (day.empty() || !ParseIsoMicros(iso)) return std::nullopt;
   return iso;
+}
+
+bool HasShortYear(std::string_view text) {
+  return std::ranges::any_of(std::array{DateOrder::kDayFirst, DateOrder::kMonthFirst}, [&](DateOrder order) {
+    return IsoDate(text, order, /*short_years=*/true) && !IsoDate(text, order);
+  });
+}
+
+bool IsCompactDate(std::string_view text) {
+  return text.size() == 8 && (text.starts_with("19") || text.starts_with("20")) &&
+         ParseIsoMicros(fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6)));
 }
 
 }  // namespace tamp::csv
