@@ -55,6 +55,7 @@ struct Command {
 };
 
 void AddServerCommands(std::vector<Command>& commands);
+void AddInitCommand(std::vector<Command>& commands);
 void AddCompactCommand(std::vector<Command>& commands);
 void AddExportCommand(std::vector<Command>& commands);
 void AddClientCommands(std::vector<Command>& commands);

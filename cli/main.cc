@@ -47,6 +47,7 @@ int FinishOutput() {
 int Run(const std::vector<std::string>& words) {
   Program program{.version = TAMP_VERSION};
   AddServerCommands(program.commands);
+  AddInitCommand(program.commands);
   AddCompactCommand(program.commands);
   AddExportCommand(program.commands);
   AddClientCommands(program.commands);

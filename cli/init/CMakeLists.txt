@@ -1,0 +1,1 @@
+tamp_library(init PUBLIC tamp_columnar)
