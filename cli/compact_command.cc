@@ -229,8 +229,8 @@ Status RunCompact(const Arguments& arguments) {
 void AddCompactCommand(std::vector<Command>& commands) {
   commands.push_back(
       {.name = "compact",
-       .summary =
-           "Merge Parquet or CSV files, or folders of them, here or on S3, into a few Parquet files, with no cluster",
+       .summary = "Merge Parquet, CSV, JSON or Avro files, or folders of them, here or on S3, into a few Parquet "
+                  "files, with no cluster",
        .operands = "FILE...",
        .min_operands = 1,
        .max_operands = kAnyNumber,
@@ -241,7 +241,7 @@ void AddCompactCommand(std::vector<Command>& commands) {
             {.name = "level", .value_name = "NAME", .help = "Apply this merge level alone, not each in turn"},
             {.name = "format",
              .value_name = "NAME",
-             .help = "parquet or csv. Without it, each file's format is detected"},
+             .help = "parquet, csv, json or avro. Without it, each file's is detected"},
             {.name = "reader-options",
              .value_name = "JSON",
              .help = R"(How to read the files, such as '{"delimiter":";"}')"},

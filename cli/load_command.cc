@@ -174,7 +174,9 @@ Status Load(const ApiClient& api, const Arguments& arguments) {
 
 void AddLoadCommand(std::vector<Command>& commands) {
   std::vector<Flag> flags = {
-      {.name = "format", .value_name = "NAME", .help = "parquet or csv. Without it, each file's format is detected"},
+      {.name = "format",
+       .value_name = "NAME",
+       .help = "parquet, csv, json or avro. Without it, each file's is detected"},
       {.name = "reader-options", .value_name = "JSON", .help = R"(How to read the files, such as '{"delimiter":";"}')"},
       {.name = "replace", .help = "Put the files in place of all the table's rows, in one step or not at all"},
       {.name = "allow-empty", .help = "With --replace: go ahead even if the files hold no row"},
@@ -188,16 +190,17 @@ void AddLoadCommand(std::vector<Command>& commands) {
        .fallback = "6"},
       {.name = "timeout", .value_name = "PERIOD", .help = "How long to wait for one file's answer", .fallback = "1h"},
   };
-  commands.push_back(ClientCommand(
-      {.name = "load",
-       .summary = "Load Parquet or CSV files into a table. Each file loads whole or not at all. A folder stands for "
-                  "the files under it, but for names that start with . or _, and - is standard input. "
-                  "s3://BUCKET/KEY is a file or a folder on S3.",
-       .operands = "TABLE FILE...",
-       .min_operands = 2,
-       .max_operands = kAnyNumber,
-       .flags = WithS3Flags(std::move(flags))},
-      Load));
+  commands.push_back(
+      ClientCommand({.name = "load",
+                     .summary = "Load Parquet, CSV, JSON or Avro files into a table. Each file loads whole or not at "
+                                "all. A folder stands for "
+                                "the files under it, but for names that start with . or _, and - is standard input. "
+                                "s3://BUCKET/KEY is a file or a folder on S3.",
+                     .operands = "TABLE FILE...",
+                     .min_operands = 2,
+                     .max_operands = kAnyNumber,
+                     .flags = WithS3Flags(std::move(flags))},
+                    Load));
 }
 
 }  // namespace tamp::cli

@@ -11,6 +11,7 @@
 #include "cli/reports.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
+#include "common/columnar/folder_columns.h"
 
 namespace tamp::cli {
 namespace {
@@ -97,7 +98,8 @@ class Loader {
     std::string path = options_.segment_names.empty() ? "/ingestFromFile?tableNameWithType=" + table
                                                       : fmt::format("/segments?tableName={}&segmentName={}", table,
                                                                     PercentEncode(options_.segment_names[index]));
-    if (!options_.batch_config.empty()) path += "&batchConfigMapStr=" + PercentEncode(DumpJson(options_.batch_config));
+    const StringMap config = WithFolderColumns(options_.batch_config, files_[index].path);
+    if (!config.empty()) path += "&batchConfigMapStr=" + PercentEncode(DumpJson(config));
     return path;
   }
 

@@ -1,5 +1,7 @@
 #include "common/columnar/local_files.h"
 
+#include "common/columnar/folder_columns.h"
+#include "common/columnar/input_format.h"
 #include "common/columnar/parquet_reader.h"
 
 namespace tamp {
@@ -30,6 +32,8 @@ Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
       parquet_rows_ += (*parquet)->rows();
     } else {
       other_bytes_ = other_bytes_.value_or(0) + file->size();
+      TAMP_ASSIGN(const bool compressed, MayBeCompressed(*file));
+      any_compressed_ = any_compressed_ || compressed;
     }
   }
   return {};
@@ -38,7 +42,8 @@ Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
 Result<std::unique_ptr<InputReader>> LocalFiles::Open(size_t index, DefinitionPtr table, const ReadRoom& room,
                                                       const std::vector<std::string>& hidden_columns) const {
   TAMP_ASSIGN(auto file, OpenFile()(paths_[index]));
-  return OpenInputFile({std::move(file), paths_[index], reader_options_, hidden_columns, room}, std::move(table));
+  StringMap options = WithFolderColumns(reader_options_, paths_[index]);
+  return OpenInputFile({std::move(file), paths_[index], std::move(options), hidden_columns, room}, std::move(table));
 }
 
 void LocalFiles::Finish(size_t index, const InputReader& reader) {

@@ -14,7 +14,7 @@
 
 namespace tamp {
 
-// Users' Parquet or CSV files, as the input of one job. Once surveyed, it is safe from any thread.
+// Users' files, as the input of one job. Once surveyed, it is safe from any thread.
 class LocalFiles {
  public:
   // While one lives, it opens the files of every job in this process, which may then lie elsewhere than on this
@@ -41,8 +41,10 @@ class LocalFiles {
   int64_t bytes() const { return bytes_; }
   // 0 where it is not known.
   int64_t rows() const { return other_bytes_ ? 0 : parquet_rows_; }
-  // A line of text takes at least two bytes.
-  int64_t most_rows() const { return parquet_rows_ + other_bytes_.value_or(0) / 2 + std::ssize(paths_); }
+  // A line of text takes at least two bytes. Compressed bytes set no limit.
+  int64_t most_rows() const {
+    return any_compressed_ ? INT64_MAX : parquet_rows_ + other_bytes_.value_or(0) / 2 + std::ssize(paths_);
+  }
   bool has_hidden_columns() const { return has_hidden_columns_; }
 
   Result<std::unique_ptr<InputReader>> Open(size_t index, DefinitionPtr table, const ReadRoom& room,
@@ -61,6 +63,7 @@ class LocalFiles {
   int64_t bytes_ = 0;
   int64_t parquet_rows_ = 0;
   std::optional<int64_t> other_bytes_;
+  bool any_compressed_ = false;
   bool has_hidden_columns_ = false;
 
   std::mutex mutex_;

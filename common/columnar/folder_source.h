@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/columnar/folder_columns.h"
+#include "common/columnar/raw_source.h"
+#include "common/model/table_definition.h"
+
+namespace tamp {
+
+// `source` with a folder's value in each row for which the file has none. A value in the file stays, with a warning
+// if it is not the folder's. It is an error if a folder's value does not fit its column.
+Result<std::unique_ptr<RawSource>> AddFolderColumns(std::unique_ptr<RawSource> source,
+                                                    const std::vector<FolderColumn>& folders, DefinitionPtr table);
+
+}  // namespace tamp
