@@ -66,7 +66,7 @@ TEST(CsvTest, NamesWhatItCannotRead) {
   EXPECT_THAT(Load(Cities(), ""), FailsWith(Code::kInvalid, "in.csv: the file is empty"));
   EXPECT_THAT(Load(Cities(), "\n \n"), FailsWith(Code::kInvalid, "the file is empty"));
   EXPECT_THAT(Load(Cities(), "\x1f\x8b\x08"), FailsWith(Code::kInvalid, "gzip"));
-  EXPECT_THAT(Load(Cities(), R"({"open": true})"), FailsWith(Code::kInvalid, "JSON"));
+  EXPECT_THAT(Load(Cities(), "<?xml version"), FailsWith(Code::kInvalid, "XML"));
   EXPECT_THAT(Load(Cities(), "open\n1\n", {}, "in.parquet"), FailsWith(Code::kInvalid, "not a Parquet file"));
   EXPECT_THAT(Load(Cities(), "open\n", {{"inputFormat", "orc"}}), FailsWith(Code::kInvalid, "'orc'"));
   EXPECT_THAT(Load(Cities(), "open\n", {{"colour", "red"}}), FailsWith(Code::kInvalid, "recordReader.prop.colour"));
