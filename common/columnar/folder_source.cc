@@ -1,6 +1,7 @@
 #include "common/columnar/folder_source.h"
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_dict.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 
@@ -15,6 +16,8 @@ namespace {
 
 // A conformed column of one row.
 Result<ArrayPtr> FolderValue(const FolderColumn& folder, const FieldSpec& field) {
+  constexpr size_t kLongestValue = 1024;  // No path is longer, and every row gets a copy.
+  if (folder.value && folder.value->size() > kLongestValue) return Invalid("{} is too long", Quoted(*folder.value));
   const json::Token token = folder.value ? json::Token{*folder.value, json::Token::Kind::kString} : json::Token();
   json::JsonSplitter splitter;
   BadValues bad;
@@ -22,6 +25,16 @@ Result<ArrayPtr> FolderValue(const FolderColumn& folder, const FieldSpec& field)
   TAMP_ASSIGN(value, ColumnConformer(field).Conform(value, bad));
   TAMP_TRY(FirstProblem(bad, field));
   return value;
+}
+
+Result<ArrayPtr> RepeatValue(const ArrayPtr& value, int64_t rows) {
+  const ArrayPtr zeros = IndexArray(std::vector<int32_t>(rows));
+  if (value->type_id() != arrow::Type::STRING || value->IsNull(0)) return TakeValues(value, zeros);
+  return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(arrow::int32(), value->type()), zeros, value);
+}
+
+Status InFolders(const Status& status) {
+  return status.In(fmt::format("its key=value folders (which {}=false ignores)", kFolderColumnsOption));
 }
 
 bool IsAbsentColumn(const ArrayPtr& column) { return !column || column->type_id() == arrow::Type::NA; }
@@ -48,8 +61,9 @@ class FolderSource final : public RawSource {
     TAMP_ASSIGN(const ColumnMatch match, MatchColumns(names, table_->schema));
     for (size_t i = 0; i < fields.size(); ++i) {
       if (!match.positions[i]) continue;
-      TAMP_ASSIGN(ArrayPtr value, FolderValue(*known[*match.positions[i]], fields[i]));
-      supplied_.push_back({i, std::move(value), ColumnConformer(fields[i])});
+      const FolderColumn& folder = *known[*match.positions[i]];
+      supplied_.push_back({i, folder.value ? QuotedBytes(*folder.value) : "null", FolderValue(folder, fields[i]),
+                           ColumnConformer(fields[i])});
     }
     return {};
   }
@@ -58,9 +72,7 @@ class FolderSource final : public RawSource {
     TAMP_ASSIGN(std::optional<RawBatch> batch, source_->Next());
     if (!batch) return batch;
     NoteColumns(*batch);
-    for (Supplied& supplied : supplied_) {
-      TAMP_TRY(Supply(supplied, *batch).In("column " + Quoted(FieldOf(supplied).name)));
-    }
+    for (Supplied& supplied : supplied_) TAMP_TRY(Supply(supplied, *batch));
     return batch;
   }
 
@@ -85,9 +97,12 @@ class FolderSource final : public RawSource {
  private:
   struct Supplied {
     size_t column = 0;
-    ArrayPtr value;
+    std::string quoted;
+    Result<ArrayPtr> value;
     ColumnConformer conformer;
     bool contradicted = false;
+
+    bool has_value() const { return value.ok() && (*value)->IsValid(0); }
   };
 
   const FieldSpec& FieldOf(const Supplied& supplied) const { return table_->schema.fields[supplied.column]; }
@@ -102,33 +117,33 @@ class FolderSource final : public RawSource {
   Status Supply(Supplied& supplied, RawBatch& batch) {
     ArrayPtr& column = batch.columns[supplied.column];
     if (IsAbsentColumn(column)) {
-      TAMP_ASSIGN(column, TakeValues(supplied.value, IndexArray(std::vector<int32_t>(batch.rows))));
+      TAMP_TRY(InFolders(supplied.value.status()));
+      TAMP_ASSIGN(column, RepeatValue(*supplied.value, batch.rows));
       return {};
     }
+    const std::string place = "column " + Quoted(FieldOf(supplied).name);
     BadValues bad;
-    TAMP_ASSIGN(column, supplied.conformer.Conform(column, bad));
+    TAMP_ASSIGN(column, supplied.conformer.Conform(column, bad).In(place));
     for (const BadValue& value : bad) {
-      batch.malformed.push_back(
-          {value.index, fmt::format("column {}: {}", Quoted(FieldOf(supplied).name), value.problem)});
+      batch.malformed.push_back({value.index, fmt::format("{}: {}", place, value.problem)});
     }
     if (!supplied.contradicted) Compare(supplied, *column);
-    if (column->null_count() == 0 || supplied.value->IsNull(0)) return {};
-    TAMP_ASSIGN(column, ReplaceNulls(column, supplied.value));
+    if (column->null_count() == 0 || !supplied.has_value()) return {};
+    TAMP_ASSIGN(column, ReplaceNulls(column, *supplied.value));
     return {};
   }
 
   void Compare(Supplied& supplied, const arrow::Array& column) {
     std::string scratch;
-    const bool has_value = supplied.value->IsValid(0);
-    const std::string expected(has_value ? ValueText(*supplied.value, 0, scratch) : "");
+    const bool has_value = supplied.has_value();
+    const std::string expected(has_value ? ValueText(**supplied.value, 0, scratch) : "");
     for (int64_t row = 0; row < column.length(); ++row) {
       if (column.IsNull(row)) continue;
       const std::string_view text = ValueText(column, row, scratch);
       if (has_value && text == expected) continue;
       supplied.contradicted = true;
       notes_.push_back(fmt::format("kept the file's own values of {}, such as {}, though its folder says {}",
-                                   Quoted(FieldOf(supplied).name), QuotedBytes(text),
-                                   has_value ? QuotedBytes(expected) : "null"));
+                                   Quoted(FieldOf(supplied).name), QuotedBytes(text), supplied.quoted));
       return;
     }
   }
@@ -146,8 +161,7 @@ Result<std::unique_ptr<RawSource>> AddFolderColumns(std::unique_ptr<RawSource> s
                                                     const std::vector<FolderColumn>& folders, DefinitionPtr table) {
   if (folders.empty()) return source;
   auto with_folders = std::make_unique<FolderSource>(std::move(source), std::move(table));
-  TAMP_TRY(with_folders->Match(folders).In(
-      fmt::format("its key=value folders (which {}=false ignores)", kFolderColumnsOption)));
+  TAMP_TRY(InFolders(with_folders->Match(folders)));
   return with_folders;
 }
 

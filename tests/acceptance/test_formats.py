@@ -181,9 +181,9 @@ def test_a_json_error_names_its_line(compact, content, message):
 
 def test_continue_on_error_leaves_out_just_the_bad_lines(compact):
     bad = [b'{"page": "cut', b'{"page":', b'{"page": [1,', b"[INFO] started", b'{"ts": 1,}', b'{"PAGE": 1, "Page": 2}']
-    content = b"".join(line + b"\n" + GOOD + GOOD for line in bad)
-    assert compact.rows({"a.json": content}, **LENIENT) == ROWS[:1] * 12
-    assert "left out 6 of 18 rows; the first was at line 1" in compact.warnings
+    content = b"".join(line + b"\n" + GOOD + GOOD for line in bad) + b'{"ts": 1,} ' + GOOD
+    assert compact.rows({"a.json": content}, **LENIENT) == ROWS[:1] * 13
+    assert "left out 7 of 20 rows; the first was at line 1" in compact.warnings
 
 
 @pytest.mark.parametrize(
@@ -279,6 +279,7 @@ def test_avro_types(compact):
         "least": ("long", -(2**63), "LONG", -(2**63)),
         "single": ("float", 0.1, "FLOAT", pa.scalar(0.1, pa.float32()).as_py()),
         "widened": ("float", 0.1, "DOUBLE", pa.scalar(0.1, pa.float32()).as_py()),
+        "tiny": ("float", 2.0**-149, "DOUBLE", 2.0**-149),
         "endless": ("double", float("-inf"), "DOUBLE", float("-inf")),
         "raw": ("bytes", b"\x00\xff", "BYTES", b"\x00\xff"),
         "fixed": ({"type": "fixed", "name": "Id", "size": 16}, key.bytes, "UUID", str(key)),
@@ -387,7 +388,9 @@ def test_a_files_own_value_wins_over_its_folders_with_a_warning(compact):
     assert "ignored the folders' column 'run'" in ignored
     assert "values of 'country', such as 'BR', though its folder says 'SE'" in kept
 
-    assert "column 'clicks': 'many'" in compact.error({"clicks=many/a": content})
+    assert "column 'clicks': 'many'" in compact.error({"clicks=many/a": lines([{"ts": TS}])})
+    assert compact.rows({"clicks=many/a": content}) == rows
+    assert "though its folder says 'many'" in compact.warnings
     assert "'country' appears twice" in compact.error({"country=SE/country=BR/a": content})
     assert compact.rows({"clicks=many/country=SE/a": content}, "--reader-options", '{"folderColumns": false}') == rows
 

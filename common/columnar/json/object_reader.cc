@@ -102,7 +102,11 @@ Status ObjectReader::TakeBadLine(const Extent& extent, const std::string& proble
   }
   if (place_ == Place::kInArray) return Invalid("line {}: an element of the array {}", line_, problem);
   while (FirstLineOf(unread()).size() == unread().size() && !stream_->at_end()) TAMP_TRY(FillFurther());
-  at_ += FirstLineOf(unread()).size();
+  const std::string_view line = FirstLineOf(unread());
+  // Where more objects share the line, only this one is bad.
+  const bool closed = extent.end == Extent::End::kClosed && extent.length < line.size();
+  const size_t next = closed ? line.find_first_not_of(" \t,", extent.length) : std::string_view::npos;
+  at_ += next != std::string_view::npos && line[next] == '{' ? next : line.size();
   object.members.clear();
   object.problem = "the record " + problem;
   return {};
