@@ -12,6 +12,7 @@
 #include "cli/s3_flags.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
+#include "common/columnar/folder_columns.h"
 
 namespace tamp::cli {
 namespace {
@@ -154,7 +155,8 @@ Status RunInit(const Arguments& arguments) {
       .open = [&](size_t index) -> Result<InputFile> {
         const LocalFile& file = found.files[index];
         TAMP_ASSIGN(auto reader, file.s3 != nullptr ? s3.Open(file.path) : OpenLocalFile(file.path));
-        return InputFile{.file = std::move(reader), .name = file.path, .options = options};
+        return InputFile{
+            .file = std::move(reader), .name = file.path, .options = WithFolderColumns(options, file.path)};
       },
       .report = [&](std::string_view stage,
                     size_t done) { bar.Update(stage, static_cast<int64_t>(done), std::ssize(found.files)); }};
@@ -187,7 +189,9 @@ void AddInitCommand(std::vector<Command>& commands) {
              .required = true},
             {.name = "name", .value_name = "NAME", .help = "The table's name (default: from the files' names)"},
             {.name = "time-column", .value_name = "NAME", .help = "The table's time (default: the likeliest, if any)"},
-            {.name = "format", .value_name = "NAME", .help = "As for load. Without it, each file's format is detected"},
+            {.name = "format",
+             .value_name = "NAME",
+             .help = "parquet, csv, json or avro. Without it, each file's is detected"},
             {.name = "reader-options",
              .value_name = "JSON",
              .help = R"(How to read the files, such as '{"dateOrder":"DMY"}')"},

@@ -43,7 +43,7 @@ class Chooser {
   Result<ChosenColumn> Choose() {
     if (kinds_.HasAny({Kind::kBytes, Kind::kUuid}) && !kinds_.Only({Kind::kUuid})) {
       if (!kinds_.Only({Kind::kBytes, Kind::kUuid})) return Clash("binary values", "values of another type");
-      column_.multi_value = facts_.typed_lists;
+      column_.multi_value = facts_.typed_lists || facts_.record_lists;
       column_.type = DataType::kBytes;
     } else if (kinds_.HasAny({Kind::kNested, Kind::kJsonText})) {
       if (facts_.single_values && facts_.typed_lists) return Clash("structs or maps", "both lists and single values");
@@ -70,7 +70,7 @@ class Chooser {
     constexpr int64_t kRarestList = 20;
     const bool written_list =
         !facts_.looks_like_prose && facts_.written_lists * kRarestList >= std::max<int64_t>(1, facts_.filled_rows);
-    column_.multi_value = facts_.typed_lists || written_list;
+    column_.multi_value = facts_.typed_lists || facts_.record_lists || written_list;
     if (facts_.written_lists > 0 && !column_.multi_value) return;
     ChooseElement();
     if (column_.multi_value && facts_.written_lists > 0)
@@ -131,7 +131,7 @@ class Chooser {
     } else {
       return Text("no type of number keeps every digit");
     }
-    if (!column_.multi_value && !NamesLabel(column_.name)) column_.kind = FieldKind::kMetric;
+    if (!column_.multi_value && !facts_.from_folder && !NamesLabel(column_.name)) column_.kind = FieldKind::kMetric;
   }
 
   void DateTime(std::string format, std::string_view unit, Range micros) {

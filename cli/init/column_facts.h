@@ -59,6 +59,7 @@ struct ColumnFacts {
   Kinds seen;
   Kinds declared;  // By the files' own schemas, which matters only where there is no value.
   int64_t filled_rows = 0;
+  bool from_folder = false;
 
   // Numbers.
   Range integers;
@@ -80,7 +81,8 @@ struct ColumnFacts {
   bool plain_booleans = true;
 
   // Lists.
-  bool typed_lists = false;
+  bool typed_lists = false;       // Parquet's.
+  bool record_lists = false;      // Arrays of JSON or Avro, which a STRING column can take as text.
   bool single_values = false;     // Some row holds one value that is not nested.
   int64_t written_lists = 0;      // CSV cells such as a;b.
   bool looks_like_prose = false;  // Some cell holds the list delimiter, and splitting it would lose something.

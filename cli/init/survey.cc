@@ -6,13 +6,17 @@
 #include <set>
 
 #include "cli/init/names.h"
+#include "cli/init/record_values.h"
 #include "cli/init/typed_values.h"
 #include "cli/init/written_values.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/avro/container.h"
+#include "common/columnar/avro/datum.h"
 #include "common/columnar/column_match.h"
 #include "common/columnar/csv/csv_source.h"
-#include "common/columnar/input_format.h"
+#include "common/columnar/folder_columns.h"
+#include "common/columnar/json/object_reader.h"
 #include "common/columnar/parquet_reader.h"
 #include "common/columnar/value_text.h"
 #include "common/model/config_object.h"
@@ -42,15 +46,31 @@ Status CheckNames(const std::vector<std::string>& names) {
 Status Survey::Add(const InputFile& input) {
   InitializeArrow();
   ++files_;
+  file_ = input.name;
   return Guarded([&] { return AddFile(input); }).In(Printable(input.name));
 }
 
 Status Survey::AddFile(const InputFile& input) {
-  TAMP_ASSIGN(const InputFormat format, DetectFormat(input));
-  return format == InputFormat::kParquet ? AddParquet(input) : AddCsv(input);
+  TAMP_ASSIGN(const InputContent content, OpenContent(input));
+  const int64_t rows_before = rows_;
+  switch (content.format) {
+    case InputFormat::kParquet:
+      TAMP_TRY(AddParquet(content));
+      break;
+    case InputFormat::kCsv:
+      TAMP_TRY(AddCsv(content));
+      break;
+    case InputFormat::kJson:
+      TAMP_TRY(AddJson(content));
+      break;
+    case InputFormat::kAvro:
+      TAMP_TRY(AddAvro(content));
+      break;
+  }
+  return AddFolders(input.options, rows_ - rows_before);
 }
 
-Result<std::vector<size_t>> Survey::Place(const std::vector<std::string>& names, const std::string& file) {
+Result<std::vector<size_t>> Survey::Place(const std::vector<std::string>& names) {
   TAMP_TRY(CheckNames(names));
   std::vector<size_t> places(names.size(), SIZE_MAX);
   std::set<size_t> taken;
@@ -67,17 +87,20 @@ Result<std::vector<size_t>> Survey::Place(const std::vector<std::string>& names,
       if (columns_.size() == kMostColumns) return TooLarge("the files have more than {} columns", kMostColumns);
       places[i] = columns_.size();
       by_loose_name_.emplace(LooseName(names[i]), places[i]);
-      columns_.push_back({.name = ColumnName(names[i]), .first_file = file});
+      columns_.push_back({.name = ColumnName(names[i]), .first_file = file_});
     }
-    ++columns_[places[i]].files;
+    SurveyedColumn& column = columns_[places[i]];
+    if (std::exchange(column.latest_file, files_) == files_) continue;
+    ++column.files;
+    column.filled_earlier = column.facts.filled_rows;
   }
   return places;
 }
 
-Status Survey::AddParquet(const InputFile& input) {
+Status Survey::AddParquet(const InputContent& content) {
   const auto is_users = [](const std::string& column) { return !column.starts_with(kHiddenColumnPrefix); };
-  TAMP_ASSIGN(const auto reader, OpenParquet(input.file, is_users, input.room));
-  TAMP_ASSIGN(const std::vector<size_t> places, Place(reader->schema()->field_names(), input.name));
+  TAMP_ASSIGN(const auto reader, OpenParquet(content.file, is_users));
+  TAMP_ASSIGN(const std::vector<size_t> places, Place(reader->schema()->field_names()));
   for (size_t i = 0; i < places.size(); ++i) {
     AddDeclaredType(*reader->schema()->field(static_cast<int>(i))->type(), columns_[places[i]].facts);
   }
@@ -92,17 +115,17 @@ Status Survey::AddParquet(const InputFile& input) {
   }
 }
 
-Status Survey::AddCsv(const InputFile& input) {
-  TAMP_ASSIGN(const csv::Options options, csv::ParseOptions(input.options));
-  TAMP_ASSIGN(const csv::Outline outline, csv::ReadOutline(input.file, options));
-  TAMP_ASSIGN(const std::vector<size_t> places, Place(outline.names, input.name));
+Status Survey::AddCsv(const InputContent& content) {
+  const csv::Options& options = content.text;
+  TAMP_ASSIGN(const csv::Outline outline, csv::ReadOutline(content.file, options));
+  TAMP_ASSIGN(const std::vector<size_t> places, Place(outline.names));
   const CellConventions conventions{.decimal_mark = outline.decimal_mark,
                                     .date_order = outline.date_order,
                                     .short_years = options.date_order.has_value(),
                                     .list_delimiter = options.list_delimiter};
   const auto all_text = std::make_shared<TableDefinition>();
   for (const std::string& name : outline.names) all_text->schema.fields.push_back({.name = name});
-  TAMP_ASSIGN(const auto source, csv::OpenSource(input.file, options, all_text, 0));
+  TAMP_ASSIGN(const auto source, csv::OpenSource(content.file, options, all_text, 0));
   while (true) {
     TAMP_ASSIGN(const std::optional<RawBatch> batch, source->Next());
     if (!batch) return {};
@@ -116,6 +139,66 @@ Status Survey::AddCsv(const InputFile& input) {
       }
     }
   }
+}
+
+Status Survey::AddJson(const InputContent& content) {
+  TAMP_ASSIGN(auto stream, csv::TextStream::Open(content.file, content.text.encoding));
+  json::ObjectReader reader(std::move(stream));
+  json::Arena arena;
+  json::FileObject object;
+  RecordValues values;
+  std::vector<std::string> names;  // Of the latest record, which the next mostly shares.
+  std::vector<size_t> places;
+  while (true) {
+    arena.Clear();
+    TAMP_ASSIGN(const bool found, reader.Next(arena, object));
+    if (!found) return {};
+    if (object.problem) return Invalid("line {}: {}", object.line, *object.problem);
+    if (!std::ranges::equal(names, object.members, {}, {}, &json::Member::name)) {
+      names.clear();
+      for (const json::Member& member : object.members) names.emplace_back(member.name);
+      TAMP_ASSIGN(places, Place(names).In(fmt::format("line {}", object.line)));
+    }
+    ++rows_;
+    for (size_t i = 0; i < places.size(); ++i)
+      TAMP_TRY(values.AddJson(object.members[i].value, columns_[places[i]].facts));
+  }
+}
+
+Status Survey::AddAvro(const InputContent& content) {
+  TAMP_ASSIGN(const auto container, avro::Container::Open(content.file, content.logical_types));
+  const avro::Type& record = container->record_type();
+  TAMP_ASSIGN(const std::vector<size_t> places, Place(record.names));
+  std::vector<FieldSpec> declared;
+  for (size_t i = 0; i < places.size(); ++i) {
+    declared.push_back(avro::ColumnFor(record.names[i], *record.parts[i]));
+    AddDeclaredField(declared.back(), columns_[places[i]].facts);
+  }
+  RecordValues values;
+  std::string scratch;
+  while (true) {
+    TAMP_ASSIGN(const bool found, container->Next());
+    if (!found) return {};
+    ++rows_;
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Result<json::Token> token = avro::TakeToken(*record.parts[i], container->bytes(), scratch);
+      const Status added = token.ok() ? values.AddAvro(*token, declared[i], columns_[places[i]].facts) : token.status();
+      if (!added.ok()) return added.In(container->place() + ", field " + Quoted(record.names[i]));
+    }
+  }
+}
+
+Status Survey::AddFolders(const StringMap& options, int64_t rows) {
+  for (const FolderColumn& folder : FolderColumnsIn(options)) {
+    TAMP_ASSIGN(const std::vector<size_t> places, Place({folder.name}));
+    SurveyedColumn& column = columns_[places.front()];
+    column.facts.from_folder = true;
+    // A file that has the column too keeps its own values, and the folder only fills the gaps.
+    if (!folder.value || (rows > 0 && column.facts.filled_rows == column.filled_earlier + rows)) continue;
+    AddFolderValue(*folder.value, column.facts);
+    column.facts.filled_rows = column.filled_earlier + rows;
+  }
+  return {};
 }
 
 }  // namespace tamp::init

@@ -200,14 +200,29 @@ void AddString(std::string_view text, ColumnFacts& facts) {
   if (facts.seen.HasAny({Kind::kText}) || !TryIsoTime(text, facts)) facts.seen.Add(Kind::kText);
 }
 
+void AddFolderValue(std::string_view text, ColumnFacts& facts) {
+  facts.single_values = true;
+  if (IsNumber(text) || ParseIsoMicros(text) || ParseBoolean(text)) {
+    AddScalar(text, {}, facts);
+  } else {
+    AddText(text, facts);
+  }
+}
+
 void AddCell(std::string_view text, const CellConventions& conventions, ColumnFacts& facts) {
   // In a column that is not text, the reader takes "" for a missing value.
   if (text.empty()) return;
   ++facts.filled_rows;
   if (const auto elements = conventions.list_delimiter ? ParseJsonList(text) : std::nullopt) {
     ++facts.written_lists;
+    const bool has_strings = text.find('"') != kNowhere;
     for (const std::optional<std::string>& element : *elements) {
-      if (element) AddScalar(*element, {}, facts);
+      if (!element) continue;
+      if (has_strings) {
+        AddString(*element, facts);
+      } else {
+        AddScalar(*element, {}, facts);
+      }
     }
     return;
   }

@@ -21,6 +21,8 @@ struct CellConventions {
 void AddCell(std::string_view text, const CellConventions& conventions, ColumnFacts& facts);
 // What its file says is a string. Only an ISO-8601 time is anything more.
 void AddString(std::string_view text, ColumnFacts& facts);
+// The value of a key=value folder, which a load takes only in its plain spelling.
+void AddFolderValue(std::string_view text, ColumnFacts& facts);
 // Digits with an optional sign, point and exponent.
 void AddNumeral(std::string_view plain, ColumnFacts& facts);
 void AddInteger(int64_t value, ColumnFacts& facts);

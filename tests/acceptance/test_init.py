@@ -1,11 +1,14 @@
 """`tamp init`: what it writes loads the very files that it read, and changes none of their values."""
 
 import datetime
+import gzip
+import io
 import json
 import shlex
 import uuid
 from decimal import Decimal
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -120,6 +123,7 @@ CELLS = {
     "sizes": (["1;2", "3"], "LONG[]", [[1, 2], [3]]),
     "codes": (["01;2", ""], "STRING[]", [["01", "2"], None]),
     "arrays": (['["a;b", null]', "[]"], "STRING[]", [["a;b", None], []]),
+    "quoted": (['["1.10"]', '["2"]'], "STRING[]", [["1.10"], ["2"]]),
     "prose": (["Wait; then go", "a;b"], "STRING", SAME),
     "holes": (["a;;b", "c"], "STRING", SAME),
     "payload": (['{"a": "x;y"}', '[{"b": 1.10}]'], "JSON", SAME),
@@ -182,6 +186,11 @@ def test_options_settle_what_is_ambiguous_and_are_passed_on(tmp_path):
     options = json.dumps({"header": "day;n", "dateOrder": "MDY", "decimalSeparator": ",", "nullStringValue": "it's NA"})
     table = infer(tmp_path, {"in.csv": "03/04/26;1.234\n03/04/2026;it's NA\n"}, "--reader-options", options)
     assert table.rows == [{"day": "2026-03-04", "n": 1234}, {"day": "2026-03-04", "n": None}]
+
+
+def test_each_file_has_its_own_conventions(tmp_path):
+    table = infer(tmp_path, {"a.csv": "n;day\n1.234,5;13/01/2026\n", "b.csv": 'n,day\n"1,234.5",01/13/2026\n'})
+    assert table.rows == [{"n": 1234.5, "day": "2026-01-13"}] * 2
 
 
 def test_a_convention_that_only_a_text_column_shows_is_not_relied_on(tmp_path):
@@ -286,12 +295,80 @@ def test_int96_keeps_its_nanoseconds_or_its_far_years(tmp_path):
     ]
 
 
+def test_json_keeps_its_own_types_and_every_key(tmp_path):
+    first = """{"at": "2026-03-04T12:00:00Z", "digits": "12", "big": 123456789012345678901, "real": 1, "mixed": 1,
+                "tags": ["a"], "nested": {"x": 1.10}, "odd": [{"y": 1}], "ok": true}"""
+    last = '{"At": "2026-03-04T14:00:00+02:00", "real": 0.5, "mixed": "x", "tags": "b", "odd": [1], "late key": 7}'
+    table = infer(tmp_path, {"in.json.gz": gzip.compress(f"[{first}, {last}]".encode())})
+    assert table.time == "at"
+    assert {name: (table.type(name), *table.values(name)) for name in table.fields} == {
+        "at": ("TIMESTAMP", NOON, NOON),
+        "digits": ("STRING", "12", None),
+        "big": ("BIG_DECIMAL", 123456789012345678901, None),
+        "real": ("DOUBLE", 1, 0.5),
+        "mixed": ("STRING", "1", "x"),
+        "tags": ("STRING[]", ["a"], ["b"]),
+        "nested": ("JSON", '{"x": 1.10}', None),
+        "odd": ("JSON", '[{"y": 1}]', "[1]"),
+        "ok": ("BOOLEAN", True, None),
+        "late_key": ("LONG", None, 7),
+    }
+
+
+AVRO = {
+    "count": (["null", "int"], 3, "INT", 3),
+    "ratio": ("float", 1.5, "FLOAT", 1.5),
+    "digits": ("string", "12", "STRING", "12"),
+    "blob": ("bytes", b"\xff", "BYTES", b"\xff"),
+    "sizes": ({"type": "array", "items": "long"}, [2**62], "LONG[]", [2**62]),
+    "labels": ({"type": "map", "values": "int"}, {"a": 1}, "JSON", '{"a":1}'),
+    "price": (
+        {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        Decimal("1.25"),
+        "BIG_DECIMAL",
+        1.25,
+    ),
+    "day": ({"type": "int", "logicalType": "date"}, NOON.date(), "STRING", "2026-03-04"),
+    "ts": ({"type": "long", "logicalType": "timestamp-micros"}, NOON, "TIMESTAMP", NOON),
+    "finest": ({"type": "long", "logicalType": "timestamp-nanos"}, NANOS, "LONG", NANOS),
+}
+
+
+def test_avro_goes_by_its_schema(tmp_path):
+    out = io.BytesIO()
+    fields = [{"name": name, "type": case[0]} for name, case in AVRO.items()]
+    fastavro.writer(
+        out, {"type": "record", "name": "Row", "fields": fields}, [{name: case[1] for name, case in AVRO.items()}]
+    )
+    table = infer(tmp_path, {"in.avro": out.getvalue()})
+    assert table.time == "ts"
+    assert {name: (table.type(name), *table.values(name)) for name in AVRO} == {
+        name: case[2:] for name, case in AVRO.items()
+    }
+
+
+def test_folders_supply_columns(tmp_path):
+    files = {
+        "lake/day=2026-03-04/shop=07/shard=1/part-0.parquet": pa.table({"n": [1]}),
+        "lake/day=2026-03-05/shop=12/shard=__HIVE_DEFAULT_PARTITION__/part-0.csv.gz": gzip.compress(b"n\n2\n"),
+    }
+    save(tmp_path, files)
+    table = Inferred(tmp_path, "lake")
+    assert (table.config["tableName"], table.time) == ("lake", "day")
+    assert [field["name"] for field in table.schema["metricFieldSpecs"]] == ["n"]
+    assert table.rows == [
+        {"day": "2026-03-04", "shop": "07", "shard": 1, "n": 1},
+        {"day": "2026-03-05", "shop": "12", "shard": None, "n": 2},
+    ]
+
+
 @pytest.mark.parametrize(
     ("files", "causes"),
     [
         ({"in.csv": "1,Zook\n2,Suess\n"}, ["in.csv", "recordReader.prop.header", "2 columns"]),
         ({"in.csv": "a,b,A\n1,2,3\n"}, ["columns 1 and 3", "skipHeader"]),
         ({"in.csv": "a,b\nx,y\nx,y\nx,y,z\n"}, ["in.csv", "line 4", "3 fields"]),
+        ({"in.jsonl": '{"a": 1}\n{"a": \n'}, ["in.jsonl", "line 2"]),
         ({"in.csv": ""}, ["in.csv", "empty"]),
         ({"in.bin": b"\x00\x01\x02" * 50}, ["in.bin", "binary"]),
         ({"a.parquet": pa.table({"v": [b"\xff"]}), "b.csv": "v\nab\n"}, ["'v'", "binary"]),
@@ -313,6 +390,15 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     }
     assert Inferred(tmp_path, "--force", "data/").config["tableName"] == "data"
     assert sorted(path.name for path in (tmp_path / "config").iterdir()) == ["schema.json", "table.json"]
+
+
+def test_files_may_be_on_s3(tmp_path, minio):
+    prefix = f"s3://{minio.new_bucket()}/orders"
+    for day in (4, 5):
+        minio.put(f"{prefix}/day=2026-03-0{day}/a.csv", b"n\n1\n")
+    report = Cli("unused", minio.env).json("init", "--output", tmp_path, prefix)
+    assert (report["table"], report["rows"]) == ("orders", 2)
+    assert json.loads((tmp_path / "table.json").read_text())["segmentsConfig"] == {"timeColumnName": "day"}
 
 
 def test_a_pipe_is_refused(tmp_path):

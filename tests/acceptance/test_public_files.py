@@ -1,4 +1,4 @@
-"""The public Parquet and CSV files, loaded and merged by a cluster, and judged by DuckDB and Python's csv module."""
+"""The public data files, loaded and merged by a cluster, and judged by DuckDB, fastavro and Python's own readers."""
 
 import collections
 import csv
@@ -8,6 +8,7 @@ import math
 import struct
 
 import duckdb
+import fastavro
 import pyarrow.parquet as pq
 import pytest
 
@@ -181,4 +182,28 @@ def test_a_csv_file_of_pinots_loads_through_init(public_data, cli, table_name, t
     types = types_of(schema)
     assert counted(stored_rows(cli, table_name), types) == counted(
         parsed_rows(path, schema, options.get("header")), types
+    )
+
+
+def records_of(path):
+    with path.open("rb") as file:
+        return (
+            list(fastavro.reader(file))
+            if path.suffix == ".avro"
+            else [json.loads(line) for line in file if line.strip()]
+        )
+
+
+@pytest.mark.parametrize(
+    "files", ["airlineStats/*.avro", "onTime*/*.avro", "client*/*.avro", "dedup/*.avro", "*/dailySales.json"]
+)
+def test_pinots_avro_and_json_files_load_through_init(public_data, cli, table_name, tmp_path, files):
+    paths = sorted((public_data / "pinot").glob(files))
+    cli.text("init", "--output", tmp_path, "--name", table_name, *paths)
+    cli.text("table", "create", "--schema", tmp_path / "schema.json", "--table", tmp_path / "table.json")
+    cli.text("load", table_name, *paths)
+
+    types = types_of(json.loads((tmp_path / "schema.json").read_text()))
+    assert counted(stored_rows(cli, table_name), types) == counted(
+        [row for path in paths for row in records_of(path)], types
     )
