@@ -151,6 +151,9 @@ void AddText(std::string_view text, ColumnFacts& facts) {
 }
 
 void AddScalar(std::string_view text, const CellConventions& conventions, ColumnFacts& facts) {
+  // Trying every spelling is slow, and can neither change nor explain a column that is plainly text.
+  constexpr int64_t kPlainlyText = 1000;
+  if (facts.text_values > facts.typed_values + kPlainlyText) return;
   // Spaces that are left were quoted, so they are meant.
   const bool typed =
       Trim(text) == text && (TryNumber(text, conventions.decimal_mark, facts) || TryIsoTime(text, facts) ||

@@ -19,20 +19,9 @@ class PublicParquetTest : public testing::Test {
   std::filesystem::path folder_ = PublicDataDir() / "parquet";
 };
 
-TEST_F(PublicParquetTest, ReadsEveryWritersFile) {
-  struct Sample {
-    std::string name;
-    Lines columns;
-    size_t rows;
-    std::string first;
-  };
-  for (const auto& [name, columns, rows, first] : std::vector<Sample>{
-           // SAMPLES
-       }) {
-    const Loaded loaded = Must(Read(name, columns));
-    ASSERT_EQ(loaded.rows.size(), rows) << name;
-    EXPECT_EQ(rows == 0 ? "" : loaded.rows[0], first) << name;
-  }
+TEST_F(PublicParquetTest, RefusesAnInt96ThatItsWriterOverflowed) {
+  EXPECT_THAT(Read("int96_from_spark", {"a:TIMESTAMP"}),
+              FailsWith(Code::kInvalid, "column 'a': an INT96 timestamp is out of range"));
 }
 
 TEST_F(PublicParquetTest, AgreesWithTheWritersOwnCsv) {
