@@ -89,7 +89,8 @@ Status RefuseOtherFormats(std::string_view head, std::string_view extension) {
     if ((!other.magic.empty() && marked.starts_with(other.magic)) ||
         (!extension.empty() && extension == other.extension)) {
       return Invalid(
-          "it is in the {} format, which is not supported: use Parquet, Avro, or CSV or JSON that is plain or in gzip "
+          "it is in the {} format, which is not supported: use Parquet or Avro, or CSV or JSON that is plain or in "
+          "gzip "
           "or Zstandard",
           other.name);
     }

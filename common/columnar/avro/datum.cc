@@ -40,7 +40,7 @@ template <typename T>
 Result<Token> TakeReal(std::string_view& bytes, std::string& scratch) {
   TAMP_ASSIGN(const std::string_view stored, TakeBytes(bytes, sizeof(T)));
   T value = 0;
-  std::memcpy(&value, stored.data(), sizeof value);
+  std::memcpy(&value, stored.data(), stored.size());
   if (std::isnan(value)) return Token{"NaN", Token::Kind::kNumber};
   if (std::isinf(value)) return Token{value < 0 ? "-Infinity" : "Infinity", Token::Kind::kNumber};
   // A whole number keeps all its digits, in case its column is a LONG.

@@ -27,7 +27,7 @@ class TokenRows {
   // `bytes` is what the record took to read.
   void Add(std::span<const Token> row, size_t bytes);
   // Makes the latest row a bad one.
-  void Refuse(std::string problem) { problems_.try_emplace(rows_ - 1, std::move(problem)); }
+  void Refuse(const std::string& problem) { problems_.try_emplace(rows_ - 1, problem); }
 
   // A value that does not fit the field makes its row a bad one.
   Result<ArrayPtr> Column(size_t index, const FieldSpec& field);
