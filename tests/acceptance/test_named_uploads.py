@@ -1,5 +1,8 @@
 """POST /segments."""
 
+import gzip
+import tarfile
+
 from tables import days_ago, events
 from versions import UPSERT, Versions, keyed_rows, partitioned
 
@@ -46,7 +49,8 @@ def test_bad_uploads_are_refused_by_cause(new_table, api):
     versions.upload("a b", FIRST).assert_error(400, "the file's name")
     versions.upload("fine", FIRST, tableType="REALTIME").assert_error(404, "REALTIME")
     versions.upload("fine", FIRST, {"UPLOAD_TYPE": "METADATA"}).assert_error(400, "UPLOAD_TYPE")
+    tarball = gzip.compress(tarfile.TarInfo("metadata.properties").tobuf())
     for name in ("segment.tar.gz", "segment"):
-        api.post_file("/segments", name, b"\x1f\x8b\x08\0", tableName=table.name).assert_error(400, "Parquet or", "CSV")
+        api.post_file("/segments", name, tarball, tableName=table.name).assert_error(400, "Parquet or", "CSV")
     api.post_file("/segments", "a.csv", b"ts\n1\n").assert_error(400, "tableName")
     assert table.snapshot()["version"] == 0
