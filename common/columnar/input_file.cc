@@ -12,6 +12,7 @@
 #include "common/columnar/batch_slices.h"
 #include "common/columnar/open_source.h"
 #include "common/columnar/row_rules.h"
+#include "common/columnar/transform/piped_source.h"
 
 namespace tamp {
 namespace {
@@ -27,15 +28,16 @@ RawBatch SliceOf(const RawBatch& batch, int64_t first, int64_t end) {
   return slice;
 }
 
-// `lines` is empty for a file that has none.
-std::string PlaceOf(int64_t row, const std::vector<int64_t>& lines, int64_t rows_before) {
-  return lines.empty() ? fmt::format("row {}", rows_before + row + 1) : fmt::format("line {}", lines[row]);
+// `lines` is empty where rows are simply counted.
+std::string PlaceOf(int64_t row, const std::vector<int64_t>& lines, std::string_view unit, int64_t rows_before) {
+  return lines.empty() ? fmt::format("row {}", rows_before + row + 1) : fmt::format("{} {}", unit, lines[row]);
 }
 
 class Reader final : public InputReader {
  public:
   Reader(std::unique_ptr<RawSource> source, InputFile input, DefinitionPtr table)
       : source_(std::move(source)),
+        piped_(dynamic_cast<const transform::PipedSource*>(source_.get())),
         input_(std::move(input)),
         table_(std::move(table)),
         rules_(*table_, input_.hidden_columns) {}
@@ -45,7 +47,8 @@ class Reader final : public InputReader {
     return batch.ok() ? batch : batch.status().In(Printable(input_.name));
   }
 
-  int64_t dropped_rows() const override { return dropped_rows_; }
+  int64_t dropped_rows() const override { return dropped_rows_ + (piped_ != nullptr ? piped_->filtered_rows() : 0); }
+  int64_t added_rows() const override { return piped_ != nullptr ? piped_->added_rows() : 0; }
   RowPlaces places() const override { return places_; }
   double fraction_read() const override { return source_->fraction_read(); }
 
@@ -60,6 +63,8 @@ class Reader final : public InputReader {
   }
 
  private:
+  std::string_view unit() const { return piped_ == nullptr || piped_->has_lines() ? "line" : "row"; }
+
   Result<std::optional<RawBatch>> NextSlice() {
     if (slices_.empty()) {
       TAMP_ASSIGN(std::optional<RawBatch> raw, source_->Next());
@@ -84,9 +89,8 @@ class Reader final : public InputReader {
         TAMP_ASSIGN(kept, Drop(*raw, bad_rows));
         TAMP_ASSIGN(batch, TakeRows(batch, kept));
       }
-      places_ = [kept = std::move(kept), lines = std::move(raw->lines), before = rows_read_](int64_t row) {
-        return PlaceOf(kept.empty() ? row : kept[row], lines, before);
-      };
+      places_ = [kept = std::move(kept), lines = std::move(raw->lines), unit = unit(), before = rows_read_](
+                    int64_t row) { return PlaceOf(kept.empty() ? row : kept[row], lines, unit, before); };
       rows_read_ += raw->rows;
       if (batch->num_rows() > 0) return batch;
     }
@@ -94,7 +98,7 @@ class Reader final : public InputReader {
 
   std::string Describe(const RawBatch& raw, const BadRows::value_type& bad) const {
     const auto& [row, fault] = bad;
-    return fmt::format("{}{}{}", PlaceOf(row, raw.lines, rows_read_), fault.field != nullptr ? ", " : ": ",
+    return fmt::format("{}{}{}", PlaceOf(row, raw.lines, unit(), rows_read_), fault.field != nullptr ? ", " : ": ",
                        fault.Text());
   }
 
@@ -115,6 +119,7 @@ class Reader final : public InputReader {
   }
 
   std::unique_ptr<RawSource> source_;
+  const transform::PipedSource* piped_;  // The source, if the table has a pipeline.
   InputFile input_;
   DefinitionPtr table_;
   RowRules rules_;
@@ -129,7 +134,8 @@ class Reader final : public InputReader {
 
 Result<std::unique_ptr<InputReader>> OpenInputFile(InputFile input, DefinitionPtr table) {
   InitializeArrow();
-  TAMP_ASSIGN(auto source, OpenSource(input, table).In(Printable(input.name)));
+  TAMP_ASSIGN(auto source, (table->pipeline ? transform::PipedSource::Open(input, table) : OpenSource(input, table))
+                               .In(Printable(input.name)));
   return std::make_unique<Reader>(std::move(source), std::move(input), std::move(table));
 }
 

@@ -23,12 +23,14 @@ struct InputFile {
   ReadRoom room;
 };
 
-// Yields conformed batches that have passed the table's rules for new rows: types, fill values, lengths and times.
-// An Invalid error names the file, the row and the column.
+// Yields conformed batches that have been through the table's pipeline, and passed its rules for new rows: types, fill
+// values, lengths and times. An Invalid error names the file, the row and the column.
 class InputReader : public BatchReader {
  public:
-  // Rows left out so far under `continueOnError`.
+  // Rows left out so far, by the filter or under `continueOnError`.
   virtual int64_t dropped_rows() const = 0;
+  // Rows that unnesting has added so far. With the file's own, they are those yielded and those left out.
+  virtual int64_t added_rows() const = 0;
   // Of the latest batch. It stays good after later ones.
   virtual RowPlaces places() const = 0;
   // What was ignored or assumed, in a few lines.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/json/token_column.h"
@@ -29,17 +30,35 @@ std::optional<std::string_view> LastHeader(const stream::Record& record, std::st
 
 }  // namespace
 
+int64_t Decoded::FilteredRows(size_t end) const {
+  return std::ranges::count_if(filtered,
+                               [&](int32_t number) { return std::cmp_less(number, end) && !faults.contains(number); });
+}
+
+int64_t Decoded::AddedRows(size_t end) const {
+  std::vector<int32_t> rows(records);
+  for (const int32_t number : record_of) ++rows[number];
+  for (const int32_t number : filtered) ++rows[number];
+  int64_t added = 0;
+  for (int32_t number = 0; std::cmp_less(number, end); ++number) {
+    if (rows[number] > 1 && !faults.contains(number)) added += rows[number] - 1;
+  }
+  return added;
+}
+
 Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes)
     : table_(table),
+      pipeline_(table.pipeline ? std::make_unique<transform::RowPipeline>(table) : nullptr),
+      fields_(pipeline_ ? pipeline_->reading()->schema : table.schema),
       config_(config),
       partition_(partition),
       max_value_bytes_(max_value_bytes),
-      matcher_(table.schema),
+      matcher_(fields_),
       rules_(table),
-      row_(table.schema.fields.size()) {
+      row_(fields_.fields.size()) {
   InitializeArrow();
   for (size_t column = 0; column < row_.size(); ++column) {
-    const std::string& name = table.schema.fields[column].name;
+    const std::string& name = fields_.fields[column].name;
     if (const json::Origin origin = json::OriginOf(name); origin != json::Origin::kValue) {
       record_columns_.emplace_back(column, origin);
     } else if (table.IsKey(name)) {
@@ -54,16 +73,28 @@ bool Decoder::needs_headers() const {
 
 int64_t Decoder::row_overhead_bytes() const {
   size_t bytes = 0;
-  for (const FieldSpec& field : table_.schema.fields)
+  for (const FieldSpec& field : fields_.fields)
     bytes += sizeof(json::Token) + table_.FillValue(field).value_or("").size();
   return static_cast<int64_t>(bytes);
 }
 
 size_t Decoder::ColumnOf(std::string_view name) const { return table_.schema.Find(name) - table_.schema.fields.data(); }
 
-Result<Decoded> Decoder::Decode(const HeldRecords& held) { return DecodeRows(held.records(), nullptr); }
+Result<Decoded> Decoder::Decode(const HeldRecords& held, size_t first) {
+  const std::span<const stream::Record> rest = held.records().subspan(first);
+  const size_t count = std::min(rest.size(), most_records_);
+  TAMP_ASSIGN(Decoded decoded, DecodeRows(rest.first(count), nullptr));
+  // What the pipeline leaves is split again by the next call, so it is not given much more than it takes.
+  if (decoded.records < count) {
+    most_records_ = decoded.records;
+  } else if (count == most_records_) {
+    most_records_ += 1 + count / 4;
+  }
+  return decoded;
+}
 
 Result<Decoded> Decoder::DecodeOver(const HeldRecords& held, const HeldRecords& beneath) {
+  TAMP_CHECK(!pipeline_);
   return DecodeRows(held.records(), &beneath);
 }
 
@@ -83,7 +114,7 @@ Decoded Decoder::Screen(const HeldRecords& held) {
 }
 
 Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, const HeldRecords* beneath) {
-  Decoded decoded;
+  Decoded decoded{.records = records.size()};
   texts_.Clear();
   tokens_.resize(records.size() * row_.size());
   for (int32_t number = 0; number < std::ssize(records); ++number) {
@@ -104,7 +135,7 @@ Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, con
     for (size_t column = 0; column < row_.size(); ++column) tokens_[column * records.size() + row] = row_[column];
     decoded.record_of.push_back(number);
   }
-  if (!decoded.record_of.empty()) TAMP_TRY(BuildBatch(records.size(), decoded));
+  if (!decoded.record_of.empty()) TAMP_TRY(BuildBatch(records, decoded));
   return decoded;
 }
 
@@ -155,7 +186,7 @@ Status Decoder::ReadErasure(const stream::Record& record) {
 
 void Decoder::ReadRecordColumns(const stream::Record& record) {
   for (const auto& [column, origin] : record_columns_) {
-    const FieldSpec& field = table_.schema.fields[column];
+    const FieldSpec& field = fields_.fields[column];
     if (origin == json::Origin::kKey) {
       row_[column] = BytesToken(record.key);
     } else if (origin == json::Origin::kHeader) {
@@ -202,15 +233,42 @@ void Decoder::NoteUnknownFields(int32_t record, Decoded& decoded) {
   }
 }
 
-Status Decoder::BuildBatch(size_t stride, Decoded& decoded) {
+Result<RawBatch> Decoder::RunPipeline(std::span<const stream::Record> records, transform::PipelineInput input,
+                                      Decoded& decoded) {
+  // A delete has only its key, and a filter that looks at other columns would lose it.
+  for (const int32_t number : decoded.record_of) input.unfiltered.push_back(!records[number].value);
+  TAMP_ASSIGN(transform::PipelineOutput output, pipeline_->Run(input, 0));
+  if (output.end < input.raw.rows) {
+    const int32_t end = decoded.record_of[output.end];
+    decoded.records = end;
+    decoded.faults.erase(decoded.faults.lower_bound(end), decoded.faults.end());
+    std::erase_if(decoded.unknown_fields, [&](const auto& entry) { return entry.first >= end; });
+  }
+  for (int32_t& row : output.origin) row = decoded.record_of[row];
+  for (int32_t& row : output.filtered) row = decoded.record_of[row];
+  decoded.record_of = std::move(output.origin);
+  decoded.filtered = std::move(output.filtered);
+  return std::move(output.raw);
+}
+
+Status Decoder::BuildBatch(std::span<const stream::Record> records, Decoded& decoded) {
   RawBatch raw{.rows = std::ssize(decoded.record_of)};
-  BadRows bad_rows;
+  std::vector<BadValues> bad_values(row_.size());
   for (size_t column = 0; column < row_.size(); ++column) {
-    const FieldSpec& field = table_.schema.fields[column];
-    BadValues bad;
+    const auto tokens = std::span(tokens_).subspan(column * records.size(), raw.rows);
     TAMP_ASSIGN(raw.columns.emplace_back(),
-                json::ColumnOfTokens(std::span(tokens_).subspan(column * stride, raw.rows), field, splitter_, bad));
-    for (BadValue& value : bad) bad_rows.try_emplace(value.index, RowFault{&field, std::move(value.problem)});
+                json::ColumnOfTokens(tokens, fields_.fields[column], splitter_, bad_values[column]));
+  }
+  BadRows bad_rows;
+  if (pipeline_) {
+    TAMP_ASSIGN(raw, RunPipeline(records, {std::move(raw), std::move(bad_values)}, decoded));
+    if (raw.rows == 0) return {};
+  } else {
+    for (size_t column = 0; column < row_.size(); ++column) {
+      for (BadValue& value : bad_values[column]) {
+        bad_rows.try_emplace(value.index, RowFault{&fields_.fields[column], std::move(value.problem)});
+      }
+    }
   }
   TAMP_ASSIGN(decoded.batch, rules_.Apply(raw, bad_rows));
   for (const auto& [row, fault] : bad_rows) {

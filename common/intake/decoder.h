@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "common/columnar/json/field_match.h"
 #include "common/columnar/json/record_columns.h"
 #include "common/columnar/row_rules.h"
+#include "common/columnar/transform/row_pipeline.h"
 #include "common/intake/held_records.h"
 #include "common/stream/stream.h"
 
@@ -20,6 +22,12 @@ struct Decoded {
   std::vector<int32_t> record_of;  // For each row.
   std::map<int32_t, Halt> faults;  // By record, with only the cause as their detail. Their rows must not be stored.
   std::vector<std::pair<int32_t, const std::string*>> unknown_fields;  // A record, and a name that the decoder owns.
+  std::vector<int32_t> filtered;  // The record of each row that the table's filter left out.
+  size_t records = 0;             // How many it covers.
+
+  // Of the records before `end` that have no fault: the rows that were filtered out, and that unnesting added.
+  int64_t FilteredRows(size_t end) const;
+  int64_t AddedRows(size_t end) const;
 };
 
 // Turns records with JSON values into rows. What becomes of a record never depends on those around it.
@@ -30,9 +38,10 @@ class Decoder {
   // The table and the config must outlive it.
   Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes);
 
-  Result<Decoded> Decode(const HeldRecords& held);
+  // The records from `first` on, numbered from there. A pipeline may stop early, after one at least, to save memory.
+  Result<Decoded> Decode(const HeldRecords& held, size_t first = 0);
   // Each record's fields lie over those of the value at its place in `beneath`, if that is not null. A row whose time
-  // neither gives takes the record's timestamp.
+  // neither gives takes the record's timestamp. The table must have no pipeline.
   Result<Decoded> DecodeOver(const HeldRecords& held, const HeldRecords& beneath);
   // Only the faults and unknown fields that show without converting a value. It makes no rows.
   Decoded Screen(const HeldRecords& held);
@@ -50,10 +59,14 @@ class Decoder {
   json::Token TimeToken(const stream::Record& record, const FieldSpec& field);
   json::Token NumberToken(int64_t number);
   void NoteUnknownFields(int32_t record, Decoded& decoded);
-  Status BuildBatch(size_t stride, Decoded& decoded);
+  Status BuildBatch(std::span<const stream::Record> records, Decoded& decoded);
+  Result<RawBatch> RunPipeline(std::span<const stream::Record> records, transform::PipelineInput input,
+                               Decoded& decoded);
   size_t ColumnOf(std::string_view name) const;
 
   const TableDefinition& table_;
+  std::unique_ptr<transform::RowPipeline> pipeline_;  // Null if the table has none.
+  const Schema& fields_;  // What is read from a record: the table's columns, and after them what its pipeline needs.
   const StreamConfig& config_;
   int32_t partition_;
   int64_t max_value_bytes_;
@@ -63,6 +76,7 @@ class Decoder {
   json::FieldMatcher matcher_;
   RowRules rules_;
   std::deque<std::string> unknown_names_;
+  size_t most_records_ = SIZE_MAX;  // About what the pipeline takes at once.
 
   json::Arena texts_;
   std::vector<json::Token> tokens_;  // Of the batch, column after column.

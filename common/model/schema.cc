@@ -8,6 +8,7 @@
 
 #include "common/base/json.h"
 #include "common/model/config_object.h"
+#include "common/model/expression.h"
 
 namespace tamp {
 namespace {
@@ -148,7 +149,10 @@ Status ReadType(const ConfigObject& spec, FieldSpec& field) {
 }
 
 Status ReadValueRules(const ConfigObject& spec, FieldSpec& field) {
-  TAMP_TRY(spec.RefuseIfSet("transformFunction"));
+  if (spec.HasContent("transformFunction")) {
+    TAMP_ASSIGN(const std::string transform, spec.Text("transformFunction"));
+    TAMP_TRY(ParseExpression(transform).In(spec.PathOf("transformFunction")));
+  }
   TAMP_TRY(spec.RefuseIfSet("virtualColumnProvider"));
   TAMP_ASSIGN(const bool single_value, spec.Boolean("singleValueField", true));
   field.multi_value = !single_value;

@@ -5,6 +5,7 @@
 
 #include "common/base/json.h"
 #include "common/model/config_object.h"
+#include "common/model/pipeline_config.h"
 #include "common/model/time_format.h"
 
 namespace tamp {
@@ -110,15 +111,12 @@ Status ReadIdentity(const ConfigObject& root, TableConfig& config) {
 }
 
 Status RefuseRowChanges(const ConfigObject& ingestion, const ConfigObject& index) {
-  for (const char* key : {"aggregationConfigs", "enrichmentConfigs", "sourceFieldConfigs", "transformConfigs"}) {
+  for (const char* key : {"aggregationConfigs", "enrichmentConfigs", "sourceFieldConfigs"}) {
     TAMP_TRY(ingestion.RefuseIfSet(key));
   }
-  // These two change rows even when they are empty, as their defaults flatten nested values.
-  for (const char* key : {"complexTypeConfig", "schemaConformingTransformerConfig"}) {
-    if (ingestion.Has(key)) return ingestion.Refuse(key);
-  }
-  TAMP_ASSIGN(const ConfigObject filter, ingestion.Object("filterConfig"));
-  for (const std::string& key : filter.Keys()) TAMP_TRY(filter.RefuseIfSet(key));
+  // It changes rows even when it is empty, as its defaults flatten nested values.
+  constexpr std::string_view kConforming = "schemaConformingTransformerConfig";
+  if (ingestion.Has(kConforming)) return ingestion.Refuse(kConforming);
   TAMP_ASSIGN(const bool aggregates, index.Boolean("aggregateMetrics", false));
   return aggregates ? index.Refuse("aggregateMetrics") : Status();
 }
@@ -237,6 +235,7 @@ Status ReadConfig(const Json& filled, TableConfig& config) {
   TAMP_ASSIGN(const ConfigObject ingestion, root.Object("ingestionConfig"));
   TAMP_ASSIGN(const ConfigObject index, root.Object("tableIndexConfig"));
   TAMP_TRY(RefuseRowChanges(ingestion, index));
+  TAMP_ASSIGN(config.pipeline, ReadPipeline(ingestion));
   TAMP_TRY(ReadSegmentsConfig(root, ingestion, config));
   TAMP_TRY(ReadIndexConfig(index, config));
   TAMP_ASSIGN(config.continue_on_error, ingestion.Boolean("continueOnError", false));

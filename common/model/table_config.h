@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -36,6 +37,8 @@ struct PartitionColumn {
   PartitionFunction function;
 };
 
+struct PipelineConfig;
+
 struct TableConfig {
   std::string name;  // With its type suffix.
   std::string raw_name;
@@ -68,6 +71,8 @@ struct TableConfig {
   std::string document;
   StringMap variables;
   std::string unrecognized;  // A JSON object of the keys that mean nothing to Pinot or Tamp.
+
+  std::shared_ptr<const PipelineConfig> pipeline;  // What `ingestionConfig` does to new rows. Null if nothing.
 
   // Whether loads go through the key index, so that the table shows one row per key.
   bool indexes_keys() const { return upsert || dedup; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/model/pipeline_config.h"
+
 namespace tamp {
 namespace {
 
@@ -70,7 +72,9 @@ Result<DefinitionPtr> DefineTable(Schema schema, TableConfig config) {
     TAMP_TRY(schema.FindSingleValue(partition.column).In("tableIndexConfig.segmentPartitionConfig"));
   }
   TAMP_TRY(CheckKeyColumns(schema, config));
-  return std::make_shared<const TableDefinition>(TableDefinition{std::move(schema), std::move(config)});
+  TAMP_ASSIGN(PipelinePtr pipeline, DefinePipeline(schema, config));
+  return std::make_shared<const TableDefinition>(
+      TableDefinition{std::move(schema), std::move(config), std::move(pipeline)});
 }
 
 }  // namespace tamp

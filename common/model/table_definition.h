@@ -14,6 +14,8 @@ namespace tamp {
 struct TableDefinition {
   Schema schema;
   TableConfig config;
+  // The config's pipeline with the schema's own transforms, in the order in which they run. Null if there is neither.
+  std::shared_ptr<const PipelineConfig> pipeline;
 
   // Null for a table with no time column.
   const FieldSpec* time_field() const;

@@ -4,6 +4,7 @@
 #include "common/catalog/records.h"
 #include "common/http/multipart.h"
 #include "common/http/tokens.h"
+#include "common/model/expression.h"
 #include "common/model/time_format.h"
 
 namespace tamp::test {
@@ -40,6 +41,36 @@ bool FuzzTimeFormat(std::string_view input) {
     static_cast<void>(format->Read(format->Write(kSomeTime)));
   static_cast<void>(format->ReadIso(value));
   return format->Read(value).ok();
+}
+
+// Every operator as a call, and every name and text in quotes.
+std::string Spelled(const Expression& expression) {
+  using Kind = Expression::Kind;
+  if (expression.kind == Kind::kNull) return "NULL";
+  if (expression.kind == Kind::kString || expression.kind == Kind::kColumn) {
+    const char quote = expression.kind == Kind::kString ? '\'' : '"';
+    std::string text(1, quote);
+    for (const char c : expression.text) text.append(c == quote ? 2 : 1, c);
+    return text + quote;
+  }
+  if (expression.kind != Kind::kCall) return expression.text;
+  std::vector<std::string> arguments;
+  arguments.reserve(expression.arguments.size());
+  for (const Expression& argument : expression.arguments) arguments.push_back(Spelled(argument));
+  // The underscore keeps NOT from being read as the operator.
+  const char* prefix = expression.function == Function::kNot && expression.text[0] != '_' ? "_" : "";
+  return fmt::format("{}{}({})", prefix, expression.text, Join(arguments, ","));
+}
+
+bool FuzzExpression(std::string_view input) {
+  const Result<Expression> expression = ParseExpression(input);
+  if (!expression.ok()) return false;
+  const std::string spelled = Spelled(*expression);
+  const Result<Expression> again = ParseExpression(spelled);
+  // Calls nest deeper, and take more room, than the operators that they stand for.
+  TAMP_CHECK(again.ok() ? Spelled(*again) == spelled && ColumnsOf(*again) == ColumnsOf(*expression)
+                        : expression->depth > 40 || spelled.size() > 100'000);
+  return true;
 }
 
 // Hands over one byte at a time.
@@ -94,6 +125,7 @@ const std::map<std::string, FuzzTarget>& FuzzTargets() {
       {"period", FuzzPeriod},
       {"cron", FuzzCron},
       {"time_format", FuzzTimeFormat},
+      {"expression", FuzzExpression},
       {"multipart", FuzzMultipart},
       {"tokens", FuzzTokens},
       {"record", AnyRewrites<Commit, Subtask, WorkOrder, Report, TableState, Segment, Schema, ArchivedCommit,

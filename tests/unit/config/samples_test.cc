@@ -23,11 +23,9 @@ Status Check(const Json& document, bool is_schema) {
 TEST(PinotSamples, EachIsAcceptedOrRefusedByName) {
   const fs::path folder = PublicDataDir() / "pinot";
   if (!fs::exists(folder)) GTEST_SKIP() << folder << " is absent";
-  const StringMap refused{{"upsertMeetupRsvp_schema.json", "transformFunction"},
-                          {"upsertPartialMeetupRsvp_schema.json", "transformFunction"},
-                          {"dailySales_realtime_table_config.json", "aggregationConfigs"},
-                          {"githubEvents_offline_table_config.json", "transformConfigs"},
-                          {"githubEvents_realtime_table_config.json", "transformConfigs"}};
+  const StringMap refused{{"upsertMeetupRsvp_schema.json", "'toSphericalGeography'"},
+                          {"upsertPartialMeetupRsvp_schema.json", "'toSphericalGeography'"},
+                          {"dailySales_realtime_table_config.json", "aggregationConfigs"}};
   std::map<std::string, Schema> schemas;
   std::vector<TableConfig> configs;
   for (const fs::path& path : fs::recursive_directory_iterator(folder)) {
@@ -83,7 +81,9 @@ TEST(AnyShape, OfASchemaIsAcceptedOrRefused) {
 TEST(AnyShape, OfATableConfigIsAcceptedOrRefused) {
   TryEveryShape(ConfigDocument(R"({"upsertConfig": {"mode": "NONE"}, "dedupConfig": {"dedupEnabled": false},
     "segmentsConfig": {"retentionTimeUnit": "DAYS", "retentionTimeValue": 1, "deletedSegmentsRetentionPeriod": "1d"},
-    "ingestionConfig": {"batchIngestionConfig": {"segmentIngestionType": "APPEND"}, "filterConfig": {}},
+    "ingestionConfig": {"batchIngestionConfig": {"segmentIngestionType": "APPEND"},
+        "filterConfig": {"filterFunction": "a"}, "transformConfigs": [{"columnName": "a", "transformFunction": "b"}],
+        "complexTypeConfig": {"fieldsToUnnest": ["c"], "delimiter": "_", "prefixesToRename": {"d": ""}}},
     "tableIndexConfig": {"sortedColumn": ["page"], "segmentPartitionConfig": {"columnPartitionMap":
         {"page": {"functionName": "Murmur3", "numPartitions": 2, "functionConfig": {"seed": 1}}}}},
     "task": {"taskTypeConfigsMap": {"A": {"k": "v"}}}})"),

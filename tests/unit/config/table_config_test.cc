@@ -79,9 +79,6 @@ TEST(TableConfig, RefusalsNameTheKey) {
 TEST(TableConfig, RefusesWhatWouldChangeRows) {
   const std::vector<Refusal> refusals{
       {R"({"tableIndexConfig": {"aggregateMetrics": "true"}})", "aggregateMetrics"},
-      {R"({"ingestionConfig": {"transformConfigs": [{"columnName": "a"}]}})", "transformConfigs"},
-      {R"({"ingestionConfig": {"filterConfig": {"filterFunction": "a > 1"}}})", "filterConfig.filterFunction"},
-      {R"({"ingestionConfig": {"complexTypeConfig": {}}})", "complexTypeConfig"},
       {R"({"ingestionConfig": {"aggregationConfigs": [{"columnName": "a"}]}})", "aggregationConfigs"},
       {R"({"ingestionConfig": {"enrichmentConfigs": [{"enricherType": "a"}]}})", "enrichmentConfigs"},
       {R"({"ingestionConfig": {"sourceFieldConfigs": [{"name": "a"}]}})", "sourceFieldConfigs"},

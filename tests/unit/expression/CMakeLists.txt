@@ -1,0 +1,1 @@
+tamp_test(expression tamp_columnar)
