@@ -44,6 +44,7 @@ Result<std::unique_ptr<InputReader>> LocalFiles::Open(size_t index, DefinitionPt
 void LocalFiles::Finish(size_t index, const InputReader& reader) {
   const std::lock_guard lock(mutex_);
   dropped_rows_ += reader.dropped_rows();
+  added_rows_ += reader.added_rows();
   if (std::vector<std::string> lines = reader.warnings(); !lines.empty()) warnings_[index] = std::move(lines);
 }
 

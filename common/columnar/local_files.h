@@ -50,8 +50,10 @@ class LocalFiles {
 
   // Notes what a reader that has reached its end left out and warned of. Call it once for each file.
   void Finish(size_t index, const InputReader& reader);
-  // These two are for when all are finished.
+  // These three are for when all are finished.
   int64_t dropped_rows() const { return dropped_rows_; }
+  // As `rows`, with those that unnesting added.
+  int64_t rows_read() const { return rows() == 0 ? 0 : rows() + added_rows_; }
   std::vector<std::string> Warnings() const;
 
  private:
@@ -65,6 +67,7 @@ class LocalFiles {
 
   std::mutex mutex_;
   int64_t dropped_rows_ = 0;
+  int64_t added_rows_ = 0;
   std::map<size_t, std::vector<std::string>> warnings_;
 };
 

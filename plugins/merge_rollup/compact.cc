@@ -116,7 +116,7 @@ Result<CompactResult> Compact(const CompactJob& job, const std::vector<MergeSett
     TAMP_TRY(RunStep(job, steps, step, segments, store_of(step), context, result));
     if (step + 1 < steps.size()) TAMP_TRY(DeleteAll(*scratch, earlier));
   }
-  return KeepIfAccounted(std::move(result), files.rows(), context.store);
+  return KeepIfAccounted(std::move(result), files.rows_read(), context.store);
 }
 
 }  // namespace tamp::merge_rollup

@@ -94,9 +94,16 @@ class Pass {
   }
 
   Status StoreHeld(keys::Resolver* resolver) {
-    std::span<const stream::Record> records = held_.records();
-    if (records.empty()) return {};
-    TAMP_ASSIGN(intake::Decoded decoded, decoder_.Decode(held_));
+    for (size_t first = 0; first < held_.records().size() && !progress_.halt;) {
+      TAMP_ASSIGN(intake::Decoded decoded, decoder_.Decode(held_, first));
+      TAMP_TRY(StoreDecoded(held_.records().subspan(first, decoded.records), decoded, resolver));
+      first += decoded.records;
+    }
+    held_.Clear();
+    return {};
+  }
+
+  Status StoreDecoded(std::span<const stream::Record> records, intake::Decoded& decoded, keys::Resolver* resolver) {
     for (int32_t number = 0; !refusals_.causes.empty() && number < std::ssize(records); ++number) {
       const auto refused = refusals_.causes.find(records[number].offset);
       if (refused != refusals_.causes.end()) decoded.faults[number] = {HaltCause::kBadRecord, refused->second};
@@ -112,9 +119,9 @@ class Pass {
       break;
     }
     Count(records, decoded);
-    TAMP_TRY(StoreRows(records, decoded, resolver));
-    held_.Clear();
-    return {};
+    proposal_.rows.read += decoded.AddedRows(records.size());
+    proposal_.rows.dropped += decoded.FilteredRows(records.size());
+    return StoreRows(records, decoded, resolver);
   }
 
   void Count(std::span<const stream::Record> records, const intake::Decoded& decoded) {
@@ -170,7 +177,7 @@ class Pass {
     progress_.dead_letter_file = dead_letters_.file();
 
     if (!sink_.empty()) proposal_.added = {sink_.segment()};
-    proposal_.rows.read = progress_.records;
+    proposal_.rows.read += progress_.records;
     proposal_.rows.dropped += progress_.null_values + progress_.dead_letters;
     proposal_.outage = scan_.outage;
     proposal_.result = {{"topic", read_.topic},

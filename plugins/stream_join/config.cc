@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/model/pipeline_config.h"
 #include "common/plugin/task_keys.h"
 
 namespace tamp::stream_join {
@@ -56,6 +57,7 @@ Status ReadTopics(const TableDefinition& table, const TaskKeys& keys, const Stre
 
 Result<Config> ParseConfig(const TableDefinition& table, StringMap block) {
   if (table.config.indexes_keys()) return Invalid("a join feeds an append table, not an upsert or dedup table");
+  if (table.pipeline) return Invalid("a table that a join feeds cannot have {}", table.pipeline->Keys());
   Config config;
   TAMP_ASSIGN(const StreamCluster cluster, TakeKafkaKeys(block));
   TAMP_ASSIGN(config.doubts, CheckKeyNames(block, {kTopicKeys.left, kTopicKeys.right, kJoinType, kWindow, kGrace, kIdle,

@@ -13,6 +13,7 @@
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/ordered_rewrite.h"
 #include "common/columnar/shelf.h"
+#include "common/model/pipeline_config.h"
 #include "plugins/upsert_compaction/config.h"
 #include "plugins/upsert_compaction/files/resolver.h"
 
@@ -118,7 +119,8 @@ class Compaction {
     TAMP_ASSIGN(max_rows_per_file_, MaxRowsPerFile(*job_.table));
     TAMP_TRY(files_.Survey(context_.cancelled));
     const int64_t mask_bytes = files_.most_rows() / 8;
-    const bool by_mask = !keys::Rules(*job_.table).merges() && mask_bytes <= context_.memory_bytes / 8;
+    const bool unnests = job_.table->pipeline && job_.table->pipeline->unnests();  // Then `most_rows` is no bound.
+    const bool by_mask = !unnests && !keys::Rules(*job_.table).merges() && mask_bytes <= context_.memory_bytes / 8;
     TAMP_ASSIGN(std::vector<Segment> segments,
                 by_mask ? WriteByMask(context_.memory_bytes - mask_bytes) : WriteFromCells());
     CompactResult result{.segments = std::move(segments),
@@ -133,7 +135,7 @@ class Compaction {
           fmt::format("continueOnError left out {} row(s) that could not be merged; the first was in {}",
                       resolution_.refused, resolution_.first_refusal));
     }
-    return KeepIfAccounted(std::move(result), files_.rows(), context_.store);
+    return KeepIfAccounted(std::move(result), files_.rows_read(), context_.store);
   }
 
  private:

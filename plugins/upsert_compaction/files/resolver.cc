@@ -35,8 +35,8 @@ bool KeyDecidesPartition(const TableDefinition& table) {
 // The table with only the columns that decide which rows are live.
 DefinitionPtr DecidingColumns(const DefinitionPtr& table, const keys::Rules& rules) {
   const TableConfig& config = table->config;
-  // A bad value in any column then takes its row out of the running.
-  if (config.continue_on_error) return table;
+  // A bad value in any column then takes its row out of the running, and a pipeline may read any column.
+  if (config.continue_on_error || table->pipeline) return table;
   std::set<std::string> needed;
   for (const std::string& column : table->schema.primary_key) needed.insert(LooseName(column));
   for (const FieldSpec& field : rules.fields()) needed.insert(LooseName(field.name));
