@@ -226,9 +226,12 @@ class Parser {
     const char quote = rest_.front();
     std::string text;
     for (size_t at = 1; at < rest_.size(); ++at) {
-      if (rest_[at] == quote && (++at == rest_.size() || rest_[at] != quote)) {
-        Skip(at);
-        return text;
+      if (rest_[at] == quote) {
+        ++at;
+        if (at == rest_.size() || rest_[at] != quote) {
+          Skip(at);
+          return text;
+        }
       }
       text += rest_[at];
     }

@@ -59,7 +59,7 @@ class Flattener {
   // A row that cannot be split still gives one, so that it is counted and refused.
   Status AddRow(const std::map<size_t, Value>& roots, int32_t row) {
     const size_t before = output_.origin.size();
-    const Status added = SplitRow(roots, row);
+    Status added = SplitRow(roots, row);
     if (added.code() != Code::kInvalid) return added;
     output_.unreadable.try_emplace(row, added.message());
     output_.origin.resize(before);

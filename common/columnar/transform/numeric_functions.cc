@@ -89,9 +89,9 @@ Result<Value> Calculate(const Operation& operation, const std::vector<Value>& nu
     return *b == 0 ? Invalid("{} is divided by zero", *a)
                    : Invalid("the result for {} and {} does not fit a LONG", *a, *b);
   };
-  TAMP_ASSIGN(const Value wholes, MapRows(numbers, arrow::int64(), Sort::kNumber, budget, whole));
+  TAMP_ASSIGN(Value wholes, MapRows(numbers, arrow::int64(), Sort::kNumber, budget, whole));
   if (std::ranges::count(is_real, 1) == 0) return wholes;
-  TAMP_ASSIGN(const Value reals, MapRows(numbers, arrow::float64(), Sort::kNumber, budget, [&](int64_t row) {
+  TAMP_ASSIGN(Value reals, MapRows(numbers, arrow::float64(), Sort::kNumber, budget, [&](int64_t row) {
                 return Cell(operation.real(NumberAt(left, row).real, NumberAt(right, row).real));
               }));
   if (wholes.array->null_count() == wholes.array->length() && wholes.faults == reals.faults) return reals;

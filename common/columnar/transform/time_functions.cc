@@ -114,8 +114,8 @@ Result<Value> FromDateTime(const Expression& call, std::span<const Value> argume
     if (has_default || text.empty()) return Cell();
     return Invalid("{} is not a time in the pattern {}", QuotedBytes(text), Quoted(pattern_text));
   };
-  TAMP_ASSIGN(const Value times, parsed ? AsMillis(arguments[0], budget)
-                                        : MapRows({&texts, 1}, arrow::int64(), Sort::kNumber, budget, read));
+  TAMP_ASSIGN(Value times, parsed ? AsMillis(arguments[0], budget)
+                                  : MapRows({&texts, 1}, arrow::int64(), Sort::kNumber, budget, read));
   if (!has_default) return times;
   TAMP_ASSIGN(const Value fallback, AsLongs(arguments[3], budget));
   return Coalesce(std::array{times, fallback}, budget);
