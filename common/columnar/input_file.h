@@ -14,7 +14,7 @@
 
 namespace tamp {
 
-// A user's Parquet or CSV file.
+// A user's data file, in any format that Tamp reads.
 struct InputFile {
   std::shared_ptr<FileReader> file;
   std::string name;                         // For messages, and to tell the format by where the options do not.

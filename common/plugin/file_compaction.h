@@ -11,7 +11,7 @@ namespace tamp {
 
 struct CompactJob {
   DefinitionPtr table;
-  std::vector<std::string> files;  // Users' Parquet or CSV files on this machine.
+  std::vector<std::string> files;  // Users' files on this machine.
   StringMap reader_options;
   std::string run_id;  // Unique, and safe in a file name.
 };

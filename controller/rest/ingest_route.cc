@@ -180,8 +180,9 @@ Result<std::optional<uint64_t>> IfMatch(const http::Request& request) {
 Result<NamedUpload> ReadNaming(const http::Request& request, const std::string& file_name) {
   const std::string lower = ToLower(file_name);
   if (lower.ends_with(".tar.gz") || lower.ends_with(".tgz") || lower.ends_with(".tar")) {
-    return Invalid("{} looks like a Pinot segment, which Tamp cannot read: upload the rows as a Parquet or CSV file",
-                   Quoted(file_name));
+    return Invalid(
+        "{} looks like a Pinot segment, which Tamp cannot read: upload the rows as Parquet, CSV, JSON or Avro",
+        Quoted(file_name));
   }
   const std::optional<std::string> stated = QueryText(request, "segmentName");
   if (!stated && file_name.empty()) return Invalid("the file has no name, so the parameter segmentName is required");
@@ -195,7 +196,7 @@ Result<NamedUpload> ReadNaming(const http::Request& request, const std::string& 
 Result<http::Response> UploadSegment(const Gate& gate, DeepStore& store, const http::Request& request) {
   if (const std::string kind = Lookup(request.headers, "upload_type").value_or("SEGMENT");
       !EqualsIgnoreCase(kind, "SEGMENT")) {
-    return Invalid("the UPLOAD_TYPE {} is not supported: send a Parquet or CSV file itself", Quoted(kind));
+    return Invalid("the UPLOAD_TYPE {} is not supported: send the data file itself", Quoted(kind));
   }
   TAMP_ASSIGN(const std::string asked_for, TableOfSegment(request));
   TAMP_ASSIGN(StagedUpload staged, ReadCommonOptions(request));

@@ -4,7 +4,7 @@
 
 #include "common/plugin/plugin.h"
 
-// Turns an uploaded Parquet or CSV file into one segment, or into one for each partition that its rows fall in.
+// Turns an uploaded file into one segment, or into one for each partition that its rows fall in.
 // In an upsert or dedup table the rows pass through the key index on their way. It also loads the rows of removed
 // segments again.
 namespace tamp::file_ingest {

@@ -51,6 +51,6 @@ def test_bad_uploads_are_refused_by_cause(new_table, api):
     versions.upload("fine", FIRST, {"UPLOAD_TYPE": "METADATA"}).assert_error(400, "UPLOAD_TYPE")
     tarball = gzip.compress(tarfile.TarInfo("metadata.properties").tobuf())
     for name in ("segment.tar.gz", "segment"):
-        api.post_file("/segments", name, tarball, tableName=table.name).assert_error(400, "Parquet or", "CSV")
+        api.post_file("/segments", name, tarball, tableName=table.name).assert_error(400, "Parquet", "CSV")
     api.post_file("/segments", "a.csv", b"ts\n1\n").assert_error(400, "tableName")
     assert table.snapshot()["version"] == 0

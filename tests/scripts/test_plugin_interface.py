@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-PINNED = {"version": 1, "arrow": 25, "digest": "ce17a574c70ca8cd"}
+PINNED = {"version": 1, "arrow": 25, "digest": "29eb21660e61548b"}
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = re.findall(r"common/\w+/\w+\.h", (ROOT / "cmake/PluginInterface.cmake").read_text())
