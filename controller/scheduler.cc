@@ -231,6 +231,12 @@ Result<Scheduler::AdhocPlan> Scheduler::PlanAdhoc(const Pass& pass, const TableS
   if (controls_.IsStopped(plugin.type())) return adhoc;
   if (const std::optional<std::string> refusal = Refusal(pass, table, plugin)) return Conflict("{}", *refusal);
   TAMP_ASSIGN(adhoc.plan, PlanWith(table, plugin, settings.block, pass.cluster, /*by_name=*/true));
+  // The reply has no room for a warning, and a misspelled aggregation would change rows for good.
+  for (const auto& [key, value] : settings.overrides) {
+    const std::string unknown = fmt::format("the key {} is unknown", Quoted(key));
+    if (std::ranges::any_of(adhoc.plan.warnings, [&](const std::string& line) { return line.starts_with(unknown); }))
+      return Invalid("taskConfigs: {}", unknown);
+  }
   for (SubtaskSpec& spec : adhoc.plan.subtasks) PackAdhocSettings(settings.overrides, spec.configs);
   return adhoc;
 }

@@ -29,6 +29,7 @@ def test_overrides_lie_over_the_tables_block_for_one_run(api, new_table):
     table.load_days([3])
     stored = api.get(f"/tables/{table.name}")
     overrides = {"day.mergeType": "rollup", "day.roundBucketTimePeriod": "1d", "authToken": "0123456789"}
+    execute(api, table.name, overrides | {"clicks.aggregation": "max"}).assert_error(400, "clicks.aggregation")
     [(name, task)] = execute(api, table.raw_name, overrides).json().items()
     assert name == table.name
     assert task.startswith(f"Task_{MERGE}_{table.name}_")

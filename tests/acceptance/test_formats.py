@@ -192,8 +192,9 @@ def test_continue_on_error_leaves_out_just_the_bad_lines(compact):
         (b"[\n" + GOOD + b",\n", "line 4: the array is never closed"),
         (b"[\n" + GOOD + b", 7]", "line 3: an element of the array is not a JSON object"),
         (GOOD + b'{\n "page": "a"\n "ts": 1\n}\n' + GOOD, "line 2: the record, which runs to line 5, is not valid"),
+        (b'{"tags": [1}' + GOOD.strip() + GOOD, "line 1: a record that shares its line with others"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_bad_syntax_fails_the_file_where_rows_are_not_lines(compact, content, message):
     assert message in compact.error({"a.json": content}, **LENIENT)

@@ -373,3 +373,15 @@ def test_pinots_github_sample_computes_its_time_column(standalone, public_data):
     table = Table(standalone, schema, json.loads((folder / "githubEvents_offline_table_config.json").read_text()))
     table.upload("a.csv", b"id,type,created_at\n1,PushEvent,2018-01-01T11:00:00Z\n").json()
     assert table.rows("created_at_timestamp") == [(datetime(2018, 1, 1, 11, tzinfo=UTC),)]
+
+
+def test_leading_underscores_tell_a_field_from_a_column(tmp_path):
+    columns = [column("id", "LONG"), column("origin", "STRING")]
+    rows, _ = compact(tmp_path, columns, transforms(origin='"_id"'), [{"_id": "abc", "id": 5}])
+    assert rows == [{"id": 5, "origin": "abc"}]
+
+
+def test_decimal_commas_beside_a_field_that_the_schema_lacks_are_warned_of(tmp_path):
+    columns = [column("weight", "DOUBLE"), column("total", "DOUBLE")]
+    _, result = compact(tmp_path, columns, transforms(total="price * 2"), "weight;price\n1,5;1.234\n2,25;7\n")
+    assert "keep the decimal point" in result.stdout + result.stderr

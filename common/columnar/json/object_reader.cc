@@ -10,6 +10,16 @@
 namespace tamp::json {
 namespace {
 
+// Whether one object ends where another begins.
+bool HasAdjacentObjects(std::string_view line) {
+  for (size_t end = line.find('}'); end != std::string_view::npos; end = line.find('}', end + 1)) {
+    const size_t next = line.find_first_not_of(" \t", end + 1);
+    if (next != std::string_view::npos && line[next] == '{' && Trim(line.substr(next + 1)).starts_with('"'))
+      return true;
+  }
+  return false;
+}
+
 std::string_view FirstLineOf(std::string_view text) { return text.substr(0, text.find_first_of("\r\n")); }
 
 std::string QuotedStart(std::string_view text) { return QuotedBytes(FirstLineOf(Prefix(text, 256))); }
@@ -105,6 +115,9 @@ Status ObjectReader::TakeBadLine(const Extent& extent, const std::string& proble
   const std::string_view line = FirstLineOf(unread());
   // Where more objects share the line, only this one is bad.
   const bool closed = extent.end == Extent::End::kClosed && extent.length < line.size();
+  if (extent.end != Extent::End::kClosed && HasAdjacentObjects(line)) {
+    return Invalid("line {}: a record that shares its line with others {}", line_, problem);
+  }
   const size_t next = closed ? line.find_first_not_of(" \t,", extent.length) : std::string_view::npos;
   at_ += next != std::string_view::npos && line[next] == '{' ? next : line.size();
   object.members.clear();

@@ -9,6 +9,7 @@ namespace tamp::transform {
 Result<std::unique_ptr<RawSource>> PipedSource::Open(const InputFile& input, DefinitionPtr table) {
   auto source = std::make_unique<PipedSource>(std::move(table));
   TAMP_ASSIGN(source->file_, OpenSource(input, source->pipeline_.reading()));
+  source->decimal_comma_ = Lookup(input.options, "recordReader.prop.decimalSeparator") == ",";
   return source;
 }
 
@@ -48,6 +49,13 @@ std::vector<std::string> PipedSource::warnings() const {
   constexpr size_t kMostShown = 8;
   std::vector<std::string> lines = file_->warnings();
   std::erase_if(lines, [&](const std::string& line) { return line.starts_with(kLacks); });
+  const auto tells_of_commas = [](const std::string& line) { return line.find("decimal comma") != std::string::npos; };
+  if (pipeline_.reading()->schema.fields.size() > table_->schema.fields.size() &&
+      (decimal_comma_ || std::ranges::any_of(lines, tells_of_commas))) {
+    lines.emplace_back(
+        "fields that only an expression reads keep the decimal point, so 1.234 is not 1234 there: add them to the "
+        "schema");
+  }
   if (unfilled_.empty()) return lines;
   std::vector<std::string> shown(std::min(unfilled_.size(), kMostShown));
   for (size_t i = 0; i < shown.size(); ++i) shown[i] = Quoted(unfilled_[i]);

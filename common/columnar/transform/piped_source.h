@@ -33,6 +33,7 @@ class PipedSource final : public RawSource {
   int64_t next_row_ = 0;  // Of `input_`.
   int64_t rows_before_ = 0;
   bool has_lines_ = false;
+  bool decimal_comma_ = false;  // By the options.
   int64_t filtered_rows_ = 0;
   int64_t added_rows_ = 0;
   std::vector<std::string> unfilled_;

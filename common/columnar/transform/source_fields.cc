@@ -10,7 +10,7 @@ namespace tamp::transform {
 namespace {
 
 // A file's user_id fills the column userId. If an expression's user_id were a field of its own, it would take the
-// values away from that column.
+// values away from that column. Leading underscores do tell names apart, as in _id and __key.
 const FieldSpec* ColumnMeantBy(const std::string& name, const TableDefinition& table) {
   if (const FieldSpec* exact = table.schema.Find(name)) return exact;
   const auto is_target = [&](const std::string& column) {
@@ -19,7 +19,8 @@ const FieldSpec* ColumnMeantBy(const std::string& name, const TableDefinition& t
   if (is_target(name)) return nullptr;
   const std::string loose = LooseName(name);
   const auto found = std::ranges::find_if(table.schema.fields, [&](const FieldSpec& field) {
-    return LooseName(field.name) == loose && !is_target(field.name);
+    return LooseName(field.name) == loose && field.name.find_first_not_of('_') == name.find_first_not_of('_') &&
+           !is_target(field.name);
   });
   return found == table.schema.fields.end() ? nullptr : &*found;
 }
