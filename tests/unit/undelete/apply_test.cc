@@ -34,6 +34,7 @@ TEST_F(UndeleteApplyTest, SegmentsComeBackOnceAndWithFreshIdsIfTheyHadAny) {
   EXPECT_EQ(table.segments.at("a").ids(), RowIds::Range(30, 10));
   EXPECT_EQ(table.segments.at("compacted").ids(), RowIds::Range(40, 10));
   EXPECT_EQ(table.segments.at("d").ids(), RowIds::Range(50, 10));
+  merged.arrived_in = table.version - 1;
   EXPECT_EQ(table.segments.at("merged"), merged);
   ExpectRefused(Undelete({"a"}), "no longer among the removed");
 }
