@@ -54,8 +54,16 @@ bool IsSecuritySetting(std::string_view key);
 
 enum class OnUnknownField : uint8_t { kWarn, kHalt, kIgnore };
 
+// Where the writer's schema of Avro values comes from: the config itself, or else a registry.
+struct AvroValues {
+  std::string schema;
+  std::vector<std::string> registry_urls;
+  StringMap registry_properties;  // Less their prefix. They may hold secrets.
+};
+
 struct StreamConfig {
   StreamSource source;
+  std::optional<AvroValues> avro;  // Otherwise values are JSON.
   Millis commit_interval = std::chrono::seconds(10);  // The shorter of its own key and the flush time.
   int64_t flush_rows = 5'000'000;
   std::optional<int64_t> flush_bytes;
