@@ -10,12 +10,12 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 foreach(folder base model deepstore plugin metastore catalog metrics http columnar keys stream health
-               delta archive s3 intake)
+               delta archive s3 sources intake)
   add_subdirectory(common/${folder})
 endforeach()
 foreach(folder plugins/distinct_values plugins/file_ingest plugins/key_count plugins/merge_rollup
-               plugins/minor_compaction plugins/stream_ingest plugins/stream_join plugins/upsert_compaction controller
-               minion cli packaging)
+               plugins/minor_compaction plugins/segment_edit plugins/stream_ingest plugins/stream_join
+               plugins/upsert_compaction controller minion cli packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -8,7 +8,7 @@ target_include_directories(tamp_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tamp_cli PUBLIC tamp_base tamp_http tamp_s3
                       PRIVATE tamp_controller tamp_minion tamp_merge_rollup tamp_file_ingest tamp_key_count
                               tamp_upsert_compaction tamp_minor_compaction tamp_stream_ingest tamp_stream tamp_columnar
-                              tamp_stream_join tamp_distinct_values tamp_init Boost::program_options)
+                              tamp_stream_join tamp_distinct_values tamp_segment_edit tamp_init Boost::program_options)
 
 target_link_libraries(tamp_cli PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(tamp_cli PUBLIC TAMP_VERSION="${PROJECT_VERSION}")

@@ -47,6 +47,15 @@ class GuardedPlugin final : public TaskPlugin {
                   [&] { return plugin_->Sinks(table, task_config); });
   }
 
+  std::vector<SourceFolder> Folders(const TableDefinition& table, const StringMap& task_config) const override {
+    return OrElse(TaskPlugin::Folders(table, task_config), "Folders", table,
+                  [&] { return plugin_->Folders(table, task_config); });
+  }
+
+  std::optional<std::string> Target(const TableDefinition& table) const override {
+    return OrElse(TaskPlugin::Target(table), "Target", table, [&] { return plugin_->Target(table); });
+  }
+
   Result<Plan> Generate(const PlanInput& input) const override {
     return Catching("Generate", [&] { return plugin_->Generate(input); });
   }

@@ -95,8 +95,10 @@ std::string FormatSkipped(const Json& skipped, bool whole) {
   }
   std::string text;
   for (const auto& [group, lines] : groups) {
+    // No segment's name has a slash.
+    const bool are_files = lines.front().starts_with("file:/") || lines.front().starts_with("s3:/");
     text += fmt::format("\n{} skips {} as {}\n{}", Printable(group.first),
-                        Counted(static_cast<int64_t>(lines.size()), "segment"), Printable(group.second),
+                        Counted(std::ssize(lines), are_files ? "file" : "segment"), Printable(group.second),
                         Indented(lines, whole));
   }
   return text;
@@ -320,6 +322,11 @@ std::string FormatPlan(const Json& plan, bool whole) {
   int number = 0;
   for (const Json& subtask : Field(plan, "subtasks")) {
     const std::vector<std::string> segments = TextListField(subtask, "segments");
+    if (const std::vector<std::string> files = TextListField(subtask, "files"); !files.empty()) {
+      text += fmt::format("Subtask {}: {} on {}\n{}", ++number, Printable(TextField(subtask, "taskType")),
+                          Counted(std::ssize(files), "file"), Indented(files, whole));
+      continue;
+    }
     text += fmt::format("Subtask {}: {} on {}, {}\n{}", ++number, Printable(TextField(subtask, "taskType")),
                         Counted(static_cast<int64_t>(segments.size()), "segment"),
                         Counted(NumberField(subtask, "rows"), "row"), Indented(segments, whole));

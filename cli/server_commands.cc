@@ -49,7 +49,8 @@ Flags MinionFlags() {
 }
 
 Flags ControllerFlags() {
-  return {{"ingest-roots", "DIR,DIR", "Let /ingestFromURI read file: sources under these folders; by default none"}};
+  return {{"ingest-roots", "DIR,DIR",
+           "Let /ingestFromURI and imports read local files under these folders; by default none"}};
 }
 
 Result<std::string> RealFolder(const std::string& folder) {

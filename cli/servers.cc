@@ -19,6 +19,7 @@
 #include "common/http/url.h"
 #include "common/s3/failures.h"
 #include "common/s3/store.h"
+#include "common/sources/folders.h"
 #include "common/stream/kafka.h"
 #include "controller/controller.h"
 #include "controller/rest/service.h"
@@ -190,6 +191,7 @@ class Process {
   Status StartMinion(const MinionOptions& minion) {
     minion::Resources resources = minion.resources;
     resources.streams = streams_;
+    resources.open_folder = [s3 = options_.s3](const std::string& address) { return sources::OpenFolder(address, s3); };
     resources.minion_name = fmt::format("Minion_{}_{}", options_.advertised_host, server_->port());
     metrics_.Fix(kMinionMemoryLimit, {}, static_cast<double>(resources.memory_bytes));
     TAMP_ASSIGN(minion::Runner runner, minion::MakeRunner(resources, plugins_, progress_, metrics_));
@@ -204,6 +206,8 @@ class Process {
   }
 
   void StartController() {
+    const sources::Rules rules{options_.ingest_roots, options_.closed_folders, options_.s3};
+    const auto list_folder = [rules](const SourceFolder& folder) { return sources::ListFolder(rules, folder); };
     const auto on_fatal = [this](const Status& error) {
       fatal_ = error;
       sem_post(&stop_requested);
@@ -218,7 +222,7 @@ class Process {
                                   IdSource::FromEntropy(),
                                   UrlAt(options_.advertised_host),
                                   on_fatal,
-                                  {streams_, health::CheckUrl, options_.metastore_address},
+                                  {streams_, health::CheckUrl, options_.metastore_address, list_folder},
                                   options_.s3.ok() ? s3::Announce(options_.deep_store->Uri(""), *options_.s3) : "",
                                   s3::IsOutage});
     });
@@ -226,7 +230,7 @@ class Process {
         controller::Gate(loop_, controller_), options_.deep_store, metrics_, EnvironmentVariable,
         controller::Peers{options_.security.tls != nullptr, options_.security.authorities,
                           UrlAt(options_.advertised_host)},
-        controller::SourceRules{options_.ingest_roots, options_.closed_folders, options_.s3});
+        rules);
     AddProcessRoutes(rest_->router(), options_.minion ? "Tamp standalone" : "Tamp controller");
     if (options_.minion) minion::AddProgressRoutes(rest_->router(), progress_);
     Accept([this](http::Request request) { return rest_->Serve(std::move(request)); });

@@ -34,6 +34,7 @@ set(TAMP_PLUGIN_HEADERS
     common/plugin/library.h
     common/plugin/plugin.h
     common/plugin/retention_filter.h
+    common/plugin/source_work.h
     common/plugin/stream_work.h
     common/plugin/task_keys.h
     common/stream/stream.h)

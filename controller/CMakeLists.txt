@@ -1,4 +1,4 @@
-tamp_library(controller PUBLIC tamp_archive tamp_health tamp_http tamp_metrics PRIVATE tamp_s3)
+tamp_library(controller PUBLIC tamp_archive tamp_health tamp_http tamp_metrics tamp_sources)
 
 # The console's files go into the binary as they are.
 file(GLOB console CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)

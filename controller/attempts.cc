@@ -124,9 +124,11 @@ void Attempts::Commit(const Subtask& subtask, const Proposal& proposal, Transact
   tamp::Commit commit;
   const Status staged = [&]() -> Status {
     if (table == nullptr) return Conflict("the table was deleted");
-    TAMP_ASSIGN(commit, CommitFor(*table, subtask, proposal, term_.Now()));
+    const TableState* target = tables_.FindByRoot(subtask.written_root());
+    TAMP_ASSIGN(commit, subtask.moves() ? CommitForMove(*table, target, subtask, proposal, term_.Now())
+                                        : CommitFor(*table, subtask, proposal, term_.Now()));
     if (IsEmpty(commit)) return {};
-    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.table_root, commit));
+    TAMP_ASSIGN(Transaction ops, tables_.Stage(subtask.written_root(), commit));
     std::ranges::move(ops, std::back_inserter(together));
     return {};
   }();
@@ -138,7 +140,7 @@ void Attempts::Commit(const Subtask& subtask, const Proposal& proposal, Transact
     LogInfo(AboutAttempt(subtask), "{} replaces {} segment(s) of {} with {}", subtask.name, proposal.removed.size(),
             subtask.table_name, proposal.added.size());
   }
-  if (commit.recount) {
+  if (commit.recount || commit.mark || !subtask.spec.imports.empty()) {
     for (const std::string& warning : proposal.warnings)
       LogWarning(AboutAttempt(subtask), "{}: {}", subtask.table_name, warning);
   }
@@ -154,7 +156,7 @@ void Attempts::Commit(const Subtask& subtask, const Proposal& proposal, Transact
 void Attempts::DiscardFiles(const Subtask& subtask, const Proposal& proposal) {
   const auto discard = [&](const std::string& file) {
     if (file.find(subtask.attempt_id) != std::string::npos)
-      term_.DeleteWhenDurable(layout::Child(subtask.table_root, file));
+      term_.DeleteWhenDurable(layout::Child(subtask.written_root(), file));
   };
   for (const Segment& segment : proposal.added) discard(segment.file);
   for (const StreamProgress& progress : proposal.progress) discard(progress.dead_letter_file);
@@ -168,7 +170,7 @@ void Attempts::Fail(const Subtask& subtask, const Failure& failure, Transaction 
   if (error.code() != Code::kInvalid && !IsLastAttempt(subtask)) {
     return queue_.Retry(subtask.id, error, term_.Now() + BackOff(subtask.attempts), evidence, std::move(together));
   }
-  const bool parks = Parks(subtask, evidence);
+  const bool parks = Parks(subtask, error, evidence);
   if (parks)
     LogWarning(AboutAttempt(subtask), "{} of {} is parked until 'tamp task retry'", subtask.name, subtask.table_name);
   queue_.Finish(subtask.id, {.state = final_state, .error = error, .evidence = evidence, .parks = parks},

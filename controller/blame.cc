@@ -8,8 +8,10 @@ Millis BackOff(int attempts) { return std::chrono::seconds(1 << std::clamp(attem
 
 bool IsLastAttempt(const Subtask& subtask) { return subtask.attempts >= subtask.task.max_attempts; }
 
-bool Parks(const Subtask& subtask, const Evidence& evidence) {
+bool Parks(const Subtask& subtask, const Status& error, const Evidence& evidence) {
   if (!subtask.spec.segments.empty()) return true;
+  // Files that cannot be loaded have to be mended. Those that could not be reached are left to the next run.
+  if (!subtask.spec.imports.empty() && error.code() == Code::kInvalid) return true;
   // Whoever sent an upload or an undelete hears of the failure, and can send it again.
   if (subtask.ingests() && subtask.spec.reads.empty()) return false;
   // A stream or a count is planned afresh after a rest, unless that would take more minions down.

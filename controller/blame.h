@@ -13,7 +13,7 @@ Millis BackOff(int attempts);
 bool IsLastAttempt(const Subtask& subtask);
 
 // Whether a subtask that has failed for good keeps its claims until an operator has had a look.
-bool Parks(const Subtask& subtask, const Evidence& evidence);
+bool Parks(const Subtask& subtask, const Status& error, const Evidence& evidence);
 
 enum class Blame : uint8_t {
   kNone,       // It had not begun.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "common/model/key_ledger.h"
+#include "common/model/moved_rows.h"
 #include "common/model/replacement.h"
 #include "common/model/undeletion.h"
 #include "common/plugin/undelete_work.h"
@@ -42,7 +44,7 @@ Status CheckRowAccount(const TableState& table, const Subtask& subtask, const Pr
   TAMP_ASSIGN(const int64_t removed, RowsRemoved(table, subtask, proposal));
   TAMP_ASSIGN(const int64_t added, RowsAdded(subtask, proposal));
   const RowAccount& rows = proposal.rows;
-  if (!subtask.is_load() && rows.read != removed) {
+  if (!subtask.is_load() && !subtask.moves() && rows.read != removed) {
     return Internal("the inputs hold {} rows, but the minion read {}", removed, rows.read);
   }
   if (rows.combined < 0 || rows.dropped < 0 || rows.read != added + rows.combined + rows.dropped) {
@@ -106,18 +108,28 @@ Status VerifyKeys(const TableState& table, const Subtask& subtask, const Proposa
     commit.loses_key_count = true;
     return {};
   }
-  const std::optional<int64_t> expected = indexed ? subtask.input_keys : proposal.input_keys;
+  const std::optional<int64_t> expected =
+      indexed ? subtask.input_keys - proposal.purged_rows.value_or(0) : proposal.input_keys;
   if (!expected || !proposal.output_keys) return Internal("the minion did not recount the keys");
   if (*expected == *proposal.output_keys) return {};
   return Internal("the inputs hold {} keys, but the minion counted {} in its output", *expected, *proposal.output_keys);
 }
 
 Status MakeRewrite(const TableState& table, const Subtask& subtask, const Proposal& proposal, Commit& commit) {
+  commit.mark = proposal.mark;
+  if (proposal.mark && proposal.removed.empty() && proposal.added.empty()) {
+    commit.marked = subtask.spec.segments;
+    return {};
+  }
   commit.operation = Operation::kRewrite;
   commit.removed = proposal.removed;
-  // In an indexed table `Apply` sees to it that no live row is dropped.
+  commit.purges = proposal.purged_rows.has_value();
+  commit.alters_values = proposal.alters_values;
+  // Loads may have superseded some of the purged rows meanwhile, so the keys lost are worked out only now.
+  if (commit.purges) commit.keys = SignalsOfPurge(table, commit);
+  // Otherwise, in an indexed table, `Apply` sees to it that no live row is dropped.
   const bool lost_rows = proposal.rows.combined + proposal.rows.dropped > 0 && !table.config().indexes_keys();
-  commit.changes_rows = proposal.changes_rows || lost_rows;
+  commit.changes_rows = proposal.changes_rows || lost_rows || proposal.purged_rows > 0 || commit.alters_values;
   return VerifyKeys(table, subtask, proposal, commit);
 }
 
@@ -144,6 +156,12 @@ Status MakeRecount(const TableState& table, const Subtask& subtask, const KeyTal
   commit.set = subtask.spec.reads_set;
   commit.recount = std::move(recount);
   return {};
+}
+
+Commit CommitOfTask(const Subtask& subtask, const Proposal& proposal) {
+  Commit commit{.author = subtask.name, .task_type = subtask.task.type, .plugin_state = subtask.spec.plugin_state};
+  for (const auto& [key, value] : proposal.plugin_state) commit.plugin_state[key] = value;
+  return commit;
 }
 
 }  // namespace
@@ -184,8 +202,7 @@ bool IsStale(const TableState& table, const Subtask& subtask, const Proposal& pr
 }
 
 Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const Proposal& proposal, Instant now) {
-  Commit commit{.author = subtask.name, .task_type = subtask.task.type, .plugin_state = subtask.spec.plugin_state};
-  for (const auto& [key, value] : proposal.plugin_state) commit.plugin_state[key] = value;
+  Commit commit = CommitOfTask(subtask, proposal);
   if (subtask.only_reads()) {
     if (!proposal.added.empty() || !proposal.removed.empty())
       return Internal("a subtask with no inputs changes segments");
@@ -206,9 +223,32 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
   return commit;
 }
 
+Result<Commit> CommitForMove(const TableState& source, const TableState* target, const Subtask& subtask,
+                             const Proposal& proposal, Instant now) {
+  TAMP_TRY(CheckTarget(target));
+  if (!proposal.removed.empty()) return Internal("a move removes segments");
+  TAMP_TRY(CheckRowAccount(source, subtask, proposal));
+  Commit commit = CommitOfTask(subtask, proposal);
+  int64_t rows = 0;
+  for (const auto& [name, ids] : proposal.moved) {
+    if (std::ranges::count(subtask.spec.segments, name) == 0) return Internal("it moves rows of {}, unclaimed", name);
+    const Segment& input = source.segments.at(name);
+    if (!(ids - (input.ids() - MovedRowsOf(source, input, *target))).empty())
+      return Internal("it moves rows that {} lacks, or that have been moved", name);
+    if (!ids.empty()) commit.moved[IdSpaceName(source, input)] |= ids;
+    rows += ids.size();
+  }
+  if (rows != proposal.rows.read) return Internal("it names {} rows, but the minion read {}", rows, proposal.rows.read);
+  commit.added = proposal.added;
+  for (Segment& segment : commit.added) segment.created = now;
+  TAMP_TRY(MakeLoad(*target, subtask, proposal, commit));
+  return commit;
+}
+
 bool IsEmpty(const Commit& commit) {
-  return commit.added.empty() && commit.removed.empty() && commit.plugin_state.empty() && commit.keys.empty() &&
-         commit.set.empty() && commit.positions.empty() && commit.undeleted.empty();
+  return commit.marked.empty() && commit.moved.empty() && commit.added.empty() && commit.removed.empty() &&
+         commit.plugin_state.empty() && commit.keys.empty() && commit.set.empty() && commit.positions.empty() &&
+         commit.undeleted.empty();
 }
 
 }  // namespace tamp::controller

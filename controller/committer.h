@@ -17,4 +17,8 @@ Result<Commit> CommitFor(const TableState& table, const Subtask& subtask, const 
 // Whether a subtask's commit would change nothing.
 bool IsEmpty(const Commit& commit);
 
+// The commit that a move makes to its target, which may be null.
+Result<Commit> CommitForMove(const TableState& source, const TableState* target, const Subtask& subtask,
+                             const Proposal& proposal, Instant now);
+
 }  // namespace tamp::controller

@@ -132,8 +132,10 @@ bool Dispatcher::Serve(const Lane& lane, std::vector<Worker>& workers) {
 }
 
 void Dispatcher::Assign(const Subtask& subtask, const TableState* table, Worker& worker) {
-  const Result<WorkOrder> order =
+  Result<WorkOrder> order =
       table == nullptr ? Conflict("the table was deleted") : OrderFor(*table, subtask, term_.ids.ShortId());
+  if (table != nullptr && order.ok() && subtask.moves())
+    order = AsMove(std::move(*order), *table, tables_.FindByRoot(subtask.spec.target_root));
   if (table == nullptr || !order.ok()) return queue_.Finish(subtask.id, {SubtaskState::kDropped, order.status()});
   worker.last_turn = minion_turns_[worker.session] = ++turn_;
   worker.running.push_back(&subtask);

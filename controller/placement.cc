@@ -66,8 +66,8 @@ bool AwaitsOtherLoads(const Subtask& subtask, const SubtasksById& loads) {
     if (&other == &subtask) return false;
     // The order of an undelete's loads decides their ties, so none passes one that is backing off.
     if (!subtask.spec.undeletes.empty() && !other.spec.undeletes.empty() && other.id < subtask.id) return true;
-    // A file needs every partition at once, which busy streams would never leave it.
-    if (subtask.spec.partition && !other.spec.partition) return true;
+    // An upload needs every partition at once, which busy streams would never leave it. An import can wait for a gap.
+    if (subtask.spec.partition && !other.spec.partition && other.ingests()) return true;
     return other.state == SubtaskState::kRunning && Overlap(subtask, other);
   });
 }

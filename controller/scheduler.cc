@@ -48,6 +48,7 @@ void ExplainParked(const SubtasksById& parked, Plan& plan) {
   std::unordered_map<std::string_view, const Subtask*> holders;
   for (const auto& [id, subtask] : parked) {
     for (const std::string& name : subtask->spec.segments) holders[name] = subtask;
+    for (const std::string& uri : subtask->spec.imports) holders[uri] = subtask;
   }
   for (Skip& skip : plan.skipped) {
     const auto holder = holders.find(skip.segment);
@@ -84,7 +85,7 @@ Status TooManySubtasks(size_t count, int64_t limit) {
 }  // namespace
 
 Scheduler::Scheduler(Term& term, Tables& tables, TaskQueue& queue, const Streams& streams, const Controls& controls)
-    : term_(term), tables_(tables), queue_(queue), streams_(streams), controls_(controls) {
+    : term_(term), tables_(tables), queue_(queue), streams_(streams), controls_(controls), scope_(term.loop) {
   for (const TableState* table : tables_.Named()) {
     for (const auto& [type, block] : table->config().tasks) {
       if (term_.plugins.Find(type) == nullptr)
@@ -117,16 +118,40 @@ std::vector<std::string> Scheduler::TypesThatRun(const TableState& table) const 
   return types;
 }
 
+std::vector<SourceFolder> Scheduler::FoldersOf(const ScheduleRequest& request) const {
+  std::vector<SourceFolder> folders;
+  for (const TableState* table : request.tables) {
+    for (const std::string& type : request.task_type ? std::vector{*request.task_type} : TypesOf(*table)) {
+      const TaskPlugin* plugin = term_.plugins.FindListable(type);
+      const StringMap* block = plugin == nullptr ? nullptr : BlockFor(*table->definition, *plugin);
+      if (block != nullptr) std::ranges::move(plugin->Folders(*table->definition, *block), std::back_inserter(folders));
+    }
+  }
+  return folders;
+}
+
+std::vector<SourceFolder> Scheduler::FoldersOf(const AdhocRequest& request) const {
+  std::vector<SourceFolder> folders;
+  const TaskPlugin* plugin = term_.plugins.FindListable(request.task_type);
+  if (plugin == nullptr) return folders;
+  for (const TableState* table : request.tables) {
+    const Result<AdhocSettings> settings = ResolveAdhocSettings(*table->definition, *plugin, request.configs);
+    if (settings.ok())
+      std::ranges::move(plugin->Folders(*table->definition, settings->block), std::back_inserter(folders));
+  }
+  return folders;
+}
+
 Result<Plan> Scheduler::PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
-                                bool by_name) const {
+                                bool by_name, const FolderViews* folders) const {
   TAMP_ASSIGN(const TaskPlugin* plugin, FindPlugin(task_type));
   const StringMap* block = BlockFor(*table.definition, *plugin);
   if (block == nullptr) return Plan{.warnings = {"the table does not list this task type"}};
-  return PlanWith(table, *plugin, *block, cluster, by_name);
+  return PlanWith(table, *plugin, *block, cluster, by_name, folders);
 }
 
 Result<Plan> Scheduler::PlanWith(const TableState& table, const TaskPlugin& plugin, const StringMap& block,
-                                 const ClusterConfig& cluster, bool by_name) const {
+                                 const ClusterConfig& cluster, bool by_name, const FolderViews* folders) const {
   const std::string_view task_type = plugin.type();
   std::vector<UnfinishedSubtask> unfinished;
   for (const Subtask* subtask : queue_.Claimants(table.root)) {
@@ -143,7 +168,9 @@ Result<Plan> Scheduler::PlanWith(const TableState& table, const TaskPlugin& plug
     unfinished.push_back({name, "", &claim});
   }
   const StreamViews views = streams_.ViewsOf(table);
-  TAMP_ASSIGN(Plan plan, plugin.Generate({table, block, unfinished, cluster, term_.Now(), by_name, &views}));
+  const TableState* target = plugin.Target(*table.definition) ? StateHolder(table, task_type) : nullptr;
+  TAMP_ASSIGN(Plan plan,
+              plugin.Generate({table, block, unfinished, cluster, term_.Now(), by_name, &views, folders, target}));
   TAMP_TRY(CheckClaims(table, unfinished, plan));
   ExplainParked(queue_.WorkOf(table.root).parked, plan);
   return plan;
@@ -197,6 +224,10 @@ void Scheduler::ScheduleOne(Pass& pass, const TableState& table, const std::stri
     LogChangedWarnings(table, task_type, {*refusal});
     return pass.result.refusals.push_back(about(*refusal));
   }
+  if (pass.request.folders == nullptr) {
+    std::vector<SourceFolder> folders = plugin->Folders(*table.definition, *block);
+    if (!folders.empty()) return ScheduleOnceListed(table, task_type, pass.request.triggered_by, std::move(folders));
+  }
   const Labels labels{{"table", table.name()}, {"task_type", task_type}};
   pass.result.tasks.try_emplace(task_type);
   const Instant began = term_.Now();
@@ -216,6 +247,21 @@ void Scheduler::ScheduleOne(Pass& pass, const TableState& table, const std::stri
   Enqueue(table, task, std::move(plan->subtasks));
 }
 
+// A run that falls due while the listing for an earlier one is under way is covered by that.
+void Scheduler::ScheduleOnceListed(const TableState& table, const std::string& task_type, std::string triggered_by,
+                                   std::vector<SourceFolder> folders) {
+  JobKey job{table.root, task_type};
+  if (!being_listed_.insert(job).second) return;
+  scope_.Await(
+      [list = term_.outside.list_folder, folders = std::move(folders)] { return ListFolders(list, folders); },
+      [this, job = std::move(job), triggered_by = std::move(triggered_by)](const FolderViews& views) {
+        being_listed_.erase(job);
+        const TableState* listed = tables_.FindByRoot(job.first);
+        if (listed == nullptr || listed->dropped) return;
+        Schedule({.tables = {listed}, .task_type = job.second, .triggered_by = triggered_by, .folders = &views});
+      });
+}
+
 void Scheduler::Enqueue(const TableState& table, const TaskInfo& task, std::vector<SubtaskSpec> subtasks) {
   for (SubtaskSpec& spec : subtasks) {
     queue_.Add({.task = task, .table_root = table.root, .table_name = table.name(), .spec = std::move(spec)});
@@ -230,7 +276,8 @@ Result<Scheduler::AdhocPlan> Scheduler::PlanAdhoc(const Pass& pass, const TableS
                   TagOrDefault(Lookup(settings.block, kMinionTagKey).value_or(""), table, std::string(plugin.type()))};
   if (controls_.IsStopped(plugin.type())) return adhoc;
   if (const std::optional<std::string> refusal = Refusal(pass, table, plugin)) return Conflict("{}", *refusal);
-  TAMP_ASSIGN(adhoc.plan, PlanWith(table, plugin, settings.block, pass.cluster, /*by_name=*/true));
+  TAMP_ASSIGN(adhoc.plan,
+              PlanWith(table, plugin, settings.block, pass.cluster, /*by_name=*/true, pass.request.folders));
   // The reply has no room for a warning, and a misspelled aggregation would change rows for good.
   for (const auto& [key, value] : settings.overrides) {
     const std::string unknown = fmt::format("the key {} is unknown", Quoted(key));
@@ -247,7 +294,7 @@ Result<StringMap> Scheduler::Execute(const AdhocRequest& request) {
   TAMP_TRY(CheckAdhocName(request.name));
   const std::string shared_name = request.name.empty() ? "" : fmt::format("Task_{}_{}", type, request.name);
   if (queue_.tasks().contains(shared_name)) return Conflict("task {} already exists", Quoted(shared_name));
-  const ScheduleRequest trigger{.triggered_by = kAdhocTrigger};
+  const ScheduleRequest trigger{.triggered_by = kAdhocTrigger, .folders = request.folders};
   const Pass pass{trigger, term_.config, SettingsOrDefaults(term_.config)};
 
   std::vector<AdhocPlan> plans;
@@ -296,8 +343,8 @@ std::optional<std::string> Scheduler::Refusal(const Pass& pass, const TableState
 
 Result<Plan> Scheduler::PlanWithinLimit(const Pass& pass, const TableState& table, const std::string& task_type) {
   const ScheduleRequest& request = pass.request;
-  TAMP_ASSIGN(Plan plan,
-              PlanFor(table, task_type, pass.cluster, request.task_type && request.triggered_by != kDueTrigger));
+  TAMP_ASSIGN(Plan plan, PlanFor(table, task_type, pass.cluster,
+                                 request.task_type && request.triggered_by != kDueTrigger, request.folders));
   const int64_t limit = pass.settings.max_subtasks;
   if (limit <= 0 || std::ssize(plan.subtasks) <= limit) return plan;
   if (request.triggered_by == kManualTrigger) return TooManySubtasks(plan.subtasks.size(), limit);
@@ -352,9 +399,17 @@ void Scheduler::LogChangedWarnings(const TableState& table, const std::string& t
   logged = std::move(warnings);
 }
 
+const TableState* Scheduler::StateHolder(const TableState& table, std::string_view task_type) const {
+  const TaskPlugin* plugin = term_.plugins.Find(task_type);
+  const std::optional<std::string> target = plugin == nullptr ? std::nullopt : plugin->Target(*table.definition);
+  return target ? tables_.Find(*target) : &table;
+}
+
 StringMap Scheduler::PluginState(const TableState& table, std::string_view task_type) const {
-  const auto stored = table.plugin_state.find(task_type);
-  StringMap state = stored == table.plugin_state.end() ? StringMap() : stored->second;
+  const TableState* holder = StateHolder(table, task_type);
+  if (holder == nullptr) return {};
+  const auto stored = holder->plugin_state.find(task_type);
+  StringMap state = stored == holder->plugin_state.end() ? StringMap() : stored->second;
   for (const Subtask* subtask : queue_.Unfinished(table.root)) {
     if (subtask->task.type != task_type) continue;
     for (const auto& [key, value] : subtask->spec.plugin_state) state[key] = value;

@@ -26,6 +26,8 @@ struct ScheduleRequest {
   std::optional<std::string> task_type;   // Absent means every type that each table lists.
   std::optional<std::string> minion_tag;  // Overrides the tables' own.
   std::string triggered_by = kManualTrigger;
+  // Of FoldersOf. Without them, a type that reads folders is planned later, once they have been listed.
+  const FolderViews* folders = nullptr;
 };
 
 struct ScheduleResult {
@@ -40,6 +42,7 @@ struct AdhocRequest {
   std::string task_type;
   std::string name;  // If it is empty, each table gets a task of its own.
   StringMap configs;
+  const FolderViews* folders = nullptr;
 };
 
 // How a table's generator of one type has fared under this leader.
@@ -63,9 +66,13 @@ class Scheduler {
   // Those, and the types that run for it all the time.
   std::vector<std::string> TypesThatRun(const TableState& table) const;
 
+  // What has to be listed, away from the loop, before the request can be planned.
+  std::vector<SourceFolder> FoldersOf(const ScheduleRequest& request) const;
+  std::vector<SourceFolder> FoldersOf(const AdhocRequest& request) const;
+
   // A dry run: it changes nothing.
   Result<Plan> PlanFor(const TableState& table, const std::string& task_type, const ClusterConfig& cluster,
-                       bool by_name = false) const;
+                       bool by_name = false, const FolderViews* folders = nullptr) const;
   std::vector<Arrears> ArrearsOf(const TableState& table, const std::string& task_type) const;
   // Null before its first run.
   const Generation* GenerationOf(const TableState& table, const std::string& task_type) const;
@@ -81,6 +88,8 @@ class Scheduler {
 
   // A task type's stored state for a table, with that of its unfinished subtasks laid over it.
   StringMap PluginState(const TableState& table, std::string_view task_type) const;
+  // The table that stores it. Null for a type whose target does not exist.
+  const TableState* StateHolder(const TableState& table, std::string_view task_type) const;
 
  private:
   using JobKey = std::pair<std::string, std::string>;  // Table root and task type.
@@ -105,7 +114,7 @@ class Scheduler {
   };
 
   Result<Plan> PlanWith(const TableState& table, const TaskPlugin& plugin, const StringMap& block,
-                        const ClusterConfig& cluster, bool by_name) const;
+                        const ClusterConfig& cluster, bool by_name, const FolderViews* folders) const;
   Result<AdhocPlan> PlanAdhoc(const Pass& pass, const TableState& table, const TaskPlugin& plugin,
                               const StringMap& configs) const;
   TaskInfo NewTask(const Pass& pass, std::string name, const std::string& task_type, const std::string& tag) const;
@@ -114,6 +123,8 @@ class Scheduler {
   Result<Plan> PlanWithinLimit(const Pass& pass, const TableState& table, const std::string& task_type);
   TaskInfo TaskWithRoom(Pass& pass, const std::string& task_type, const std::string& tag, int64_t subtasks);
   void ScheduleOne(Pass& pass, const TableState& table, const std::string& task_type);
+  void ScheduleOnceListed(const TableState& table, const std::string& task_type, std::string triggered_by,
+                          std::vector<SourceFolder> folders);
   Status RemoveSpent(const TableState& table, const std::string& task_type, std::vector<std::string> segments);
   void LogChangedWarnings(const TableState& table, const std::string& task_type, std::vector<std::string> warnings);
 
@@ -125,6 +136,8 @@ class Scheduler {
   std::map<JobKey, std::vector<std::string>> logged_warnings_;
   std::map<JobKey, Generation> generations_;
   std::list<KeptClaim> kept_claims_;
+  std::set<JobKey> being_listed_;
+  Scope scope_;
 };
 
 }  // namespace tamp::controller

@@ -275,9 +275,13 @@ Status Sweeper::Append(const Run& run, Commit commit) {
 
 SweepView Sweeper::ViewOf(const std::string& root, const DeltaState& delta) const {
   const TableState& table = *tables_.FindByRoot(root);
+  FilesInUse in_use = FilesInUseBy(queue_.Unfinished(root), table);
+  for (const Subtask* subtask : queue_.Running()) {
+    if (subtask->spec.target_root == root) in_use.attempts.insert(subtask->attempt_id);
+  }
   return {.table = table,
           .delta = delta,
-          .in_use = FilesInUseBy(queue_.Unfinished(root), table),
+          .in_use = std::move(in_use),
           .checkpoint = tables_.CheckpointOf(root).version,
           .min_grace = SettingsOrDefaults(term_.config).min_grace,
           .now = term_.Now(),

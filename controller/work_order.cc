@@ -1,6 +1,7 @@
 #include "controller/work_order.h"
 
 #include "common/model/key_ledger.h"
+#include "common/model/moved_rows.h"
 #include "common/model/replacement.h"
 #include "common/model/undeletion.h"
 #include "common/plugin/undelete_work.h"
@@ -11,6 +12,7 @@ namespace {
 // No executor reads the statistics, and they would make up most of an order.
 Segment AsInput(Segment segment) {
   segment.statistics = {};
+  segment.marks.clear();
   return segment;
 }
 
@@ -51,7 +53,8 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
                   .table_root = table.root,
                   .definition = table.definition,
                   .configs = subtask.spec.configs,
-                  .reads = subtask.spec.reads};
+                  .reads = subtask.spec.reads,
+                  .imports = subtask.spec.imports};
   if (subtask.is_load()) TAMP_TRY(CheckLoadTarget(table, SetOf(subtask), subtask.named ? subtask.named->name : ""));
   if (!subtask.spec.reads.empty() && table.streams.pause.paused) return Conflict("consumption was paused");
   TAMP_TRY(AddUndeletes(table, subtask.spec.undeletes, order));
@@ -71,6 +74,20 @@ Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std:
     order.inputs.push_back(AsInput(input->second));
   }
   order.keys = KeysWithin(table.keys, order.inputs);
+  return order;
+}
+
+Status CheckTarget(const TableState* target) {
+  if (target == nullptr || target->dropped) return Conflict("the table that it moves rows to was deleted");
+  if (target->config().indexes_keys()) return Conflict("{} has become an upsert or dedup table", target->name());
+  return CheckLoadTarget(*target, "", "");
+}
+
+Result<WorkOrder> AsMove(WorkOrder order, const TableState& source, const TableState* target) {
+  TAMP_TRY(CheckTarget(target));
+  order.source_root = std::exchange(order.table_root, target->root);
+  order.definition = target->definition;
+  for (const Segment& input : order.inputs) order.moved[input.name] = MovedRowsOf(source, input, *target);
   return order;
 }
 

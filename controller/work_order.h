@@ -19,4 +19,9 @@ std::string SetOf(const Subtask& subtask);
 // What an attempt needs of the table as it is now. Conflict if that is gone.
 Result<WorkOrder> OrderFor(const TableState& table, const Subtask& subtask, std::string attempt_id);
 
+// Whether a move can go to this table, which may be null.
+Status CheckTarget(const TableState* target);
+// Turns the order of a subtask that moves rows towards its target.
+Result<WorkOrder> AsMove(WorkOrder order, const TableState& source, const TableState* target);
+
 }  // namespace tamp::controller

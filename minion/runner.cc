@@ -49,8 +49,9 @@ std::shared_ptr<DeepStore> SpoolFor(const WorkOrder& order, DeepStore& store, co
   if (!s3::IsUri(store.Uri(""))) return nullptr;
   s3::SpoolOptions options{.scratch_dir = scratch_dir, .downloads = s3::DownloadsWithin(memory_bytes)};
   // A load reads only those of its inputs that the key index lacks, which is mostly none.
-  if (!Ingests(order)) {
-    for (const Segment& input : order.inputs) options.plan.push_back({order.PathOf(input.file), input.bytes});
+  if (!Ingests(order) && order.imports.empty()) {
+    const std::string& root = order.source_root.empty() ? order.table_root : order.source_root;
+    for (const Segment& input : order.inputs) options.plan.push_back({root + "/" + input.file, input.bytes});
   }
   return s3::Spooled(store, std::move(options));
 }
@@ -107,7 +108,7 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
   const auto homes = std::make_shared<PluginHomes>(fs::path(resources.work_dir) / "tamp-plugins", plugins, local_bytes);
 
   return Runner([&plugins, &progress, &metrics, folder, indexes, homes, full_bytes, spare_bytes,
-                 threads = resources.threads, streams = resources.streams,
+                 threads = resources.threads, streams = resources.streams, open_folder = resources.open_folder,
                  name = resources.minion_name](const WorkOrder& order, DeepStore& store, const Signals& signals) {
     const auto report = [&](std::string_view stage, int64_t done, int64_t total) {
       progress.Report(order.subtask, stage, done, total, WallClock());
@@ -131,7 +132,8 @@ Result<Runner> MakeRunner(const Resources& resources, const PluginSet& plugins, 
                                    .local_dir = homes->FolderFor(order),
                                    .local_state = homes->StateOf(order.task_type),
                                    .local_memory_bytes = homes->memory_bytes_each(),
-                                   .count = count};
+                                   .count = count,
+                                   .open_folder = open_folder};
     const LogScope log_scope({order.definition->config.name, order.subtask, order.attempt_id});
     LogDebug("starting {} on {}", order.subtask, order.definition->config.name);
     report("starting", 0, 0);

@@ -18,6 +18,7 @@ struct Resources {
   int64_t memory_bytes = 0;  // For the whole process.
   std::shared_ptr<stream::Clusters> streams;
   std::string minion_name;
+  decltype(ExecutionContext::open_folder) open_folder;
 };
 
 // Runs attempts through their plugins, each with a scratch folder and its slot's share of the memory.

@@ -27,6 +27,11 @@ TAMP_FIELDS(TimeRange) {
   f("endMs", r.end);
 }
 
+TAMP_FIELDS(TaskMark) {
+  f("note", r.note);
+  f("timeMs", r.time);
+}
+
 TAMP_FIELDS(Segment) {
   f("name", r.name);
   f("file", r.file);
@@ -44,6 +49,7 @@ TAMP_FIELDS(Segment) {
   f("minorRewrites", r.minor_rewrites, kSince2);
   f("statistics", r.statistics, kSince3);
   f("arrivedIn", r.arrived_in, kSince4);
+  f("marks", r.marks, kSince4);
 }
 
 TAMP_FIELDS(LoadMark) {
@@ -178,6 +184,11 @@ TAMP_FIELDS(Commit) {
   f("condemnedFiles", r.condemned_files, kSince3);
   f("hold", r.hold, kSince3);
   f("undeleted", r.undeleted, kSince3);
+  f("mark", r.mark, kSince4);
+  f("marked", r.marked, kSince4);
+  f("purges", r.purges, kSince4);
+  f("altersValues", r.alters_values, kSince4);
+  f("moved", r.moved, kSince4);
 }
 
 TAMP_FIELDS(ArchivedCommit) {
@@ -228,6 +239,12 @@ TAMP_FIELDS(Replacement) {
   f("keys", r.keys);
 }
 
+TAMP_FIELDS(Renumbering) {
+  f("idSpace", r.id_space);
+  f("firstRowId", r.first_row_id);
+  f("former", r.former);
+}
+
 TAMP_FIELDS(TableState) {
   f("root", r.root);
   f("version", r.version);
@@ -244,6 +261,10 @@ TAMP_FIELDS(TableState) {
   f("streams", r.streams, kSince2);
   f("removedColumns", r.removed_columns, kSince3);
   f("hold", r.hold, kSince3);
+  f("purgedIn", r.purged_in, kSince4);
+  f("indexedSince", r.indexed_since, kSince4);
+  f("renumbered", r.renumbered, kSince4);
+  f("moved", r.moved, kSince4);
 }
 
 TAMP_FIELDS(DeletionVector) {
@@ -353,6 +374,8 @@ TAMP_FIELDS(SubtaskSpec) {
   f("undeletes", r.undeletes, kSince3);
   f("viewed", r.viewed, kSince4);
   f("preferredMinion", r.preferred_minion, kSince4);
+  f("imports", r.imports, kSince4);
+  f("targetRoot", r.target_root, kSince4);
 }
 
 TAMP_FIELDS(NamedUpload) {
@@ -406,6 +429,9 @@ TAMP_FIELDS(WorkOrder) {
   f("keys", r.keys, kSince2);
   f("reads", r.reads, kSince2);
   f("undeletes", r.undeletes, kSince3);
+  f("imports", r.imports, kSince4);
+  f("sourceRoot", r.source_root, kSince4);
+  f("moved", r.moved, kSince4);
 }
 
 TAMP_FIELDS(RowAccount) {
@@ -462,6 +488,10 @@ TAMP_FIELDS(Proposal) {
   f("progress", r.progress, kSince2);
   f("outage", r.outage, kSince2);
   f("pluginState", r.plugin_state, kSince4);
+  f("mark", r.mark, kSince4);
+  f("purgedRows", r.purged_rows, kSince4);
+  f("altersValues", r.alters_values, kSince4);
+  f("moved", r.moved, kSince4);
 }
 
 TAMP_FIELDS(Report) {

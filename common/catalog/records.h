@@ -147,6 +147,9 @@ struct Subtask {
   bool is_load() const { return spec.segments.empty() && !only_reads(); }
   bool only_reads() const { return !spec.reads_set.empty() || !spec.viewed.empty(); }
   bool ingests() const { return Ingests(spec); }
+  bool moves() const { return !spec.target_root.empty(); }
+  // Of the table that its files and its commit go to.
+  const std::string& written_root() const { return moves() ? spec.target_root : table_root; }
   bool unfinished() const { return state == SubtaskState::kWaiting || state == SubtaskState::kRunning; }
   bool claims() const { return unfinished() || parked; }
 };

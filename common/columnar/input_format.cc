@@ -119,6 +119,13 @@ Result<InputFormat> DetectFormat(const FileReader& file, std::string_view name, 
   return called.value_or(InputFormat::kCsv);
 }
 
+// Empty if none is.
+Result<std::string> StatedFormat(const StringMap& options) {
+  std::string stated = ToLower(Trim(Lookup(options, "inputFormat").value_or("")));
+  if (stated.empty() || FormatCalled(stated)) return stated;
+  return Invalid("the inputFormat {} is not supported: use parquet, csv, json or avro", Quoted(stated));
+}
+
 Status ReadContentOptions(StringMap options, InputContent& content) {
   if (const std::optional<std::string> text = Lookup(options, kLogicalTypesOption)) {
     const std::optional<bool> enabled = ParseBoolean(Trim(*text));
@@ -132,11 +139,14 @@ Status ReadContentOptions(StringMap options, InputContent& content) {
 
 }  // namespace
 
+Status CheckReaderOptions(const StringMap& options) {
+  TAMP_TRY(StatedFormat(options));
+  InputContent content;
+  return ReadContentOptions(options, content);
+}
+
 Result<InputContent> OpenContent(const InputFile& input) {
-  const std::string stated = ToLower(Trim(Lookup(input.options, "inputFormat").value_or("")));
-  if (!stated.empty() && !FormatCalled(stated)) {
-    return Invalid("the inputFormat {} is not supported: use parquet, csv, json or avro", Quoted(stated));
-  }
+  TAMP_ASSIGN(const std::string stated, StatedFormat(input.options));
   InputContent content;
   TAMP_TRY(ReadContentOptions(input.options, content));
   TAMP_ASSIGN(content.file, Decompressed(input.file, input.room.cancelled));

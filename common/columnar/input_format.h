@@ -25,4 +25,7 @@ Result<InputContent> OpenContent(const InputFile& input);
 // Whether a file that is not Parquet may hold far more rows than bytes.
 Result<bool> MayBeCompressed(const FileReader& file);
 
+// Refuses options that no file could be opened with.
+Status CheckReaderOptions(const StringMap& options);
+
 }  // namespace tamp

@@ -50,6 +50,9 @@ struct TableHold {
   bool operator==(const TableHold&) const = default;
 };
 
+// Row ids, by a name that the holder defines.
+using NamedRows = std::map<std::string, RowIds, std::less<>>;
+
 // One atomic change to one table.
 struct Commit {
   std::string id;
@@ -99,6 +102,12 @@ struct Commit {
   StreamPositions positions;  // Each takes the place of that partition's.
   std::optional<ConsumptionPause> pause;
   std::vector<std::string> dead_letter_files;
+
+  std::optional<std::string> mark;  // The note of `task_type` on the added segments, and on those of `marked`.
+  std::vector<std::string> marked;
+  bool purges = false;         // A rewrite that removes rows which readers may have seen.
+  bool alters_values = false;  // A rewrite that gives rows other values under the same ids.
+  NamedRows moved;             // Of a load: the rows of another table that it brings in, by IdSpaceName.
 };
 
 }  // namespace tamp

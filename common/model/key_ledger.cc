@@ -67,7 +67,13 @@ void RecordLoad(PartitionKeys& keys, const Movement& movement, const KeyChange& 
   if (keys.loads.size() > PartitionKeys::kMaxLoadMarks) keys.loads.pop_front();
 }
 
-void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& commit, int64_t version) {
+// No index can stand at this mark, so each is built again from the segments.
+void OutdateIndexes(PartitionKeys& partition, const Commit& commit) {
+  if (!partition.loads.empty()) partition.loads = {{commit.id, partition.next_row_id()}};
+}
+
+void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& commit, int64_t version,
+                    bool indexes_whole_rows) {
   const bool is_load = commit.operation == Operation::kLoad;
   for (const auto& [id, movement] : MovementsOf(segments, commit)) {
     PartitionKeys& partition = keys.partitions[id];
@@ -75,9 +81,11 @@ void ApplyToIndexed(const SegmentMap& segments, KeyState& keys, const Commit& co
     const RowIds gone = movement.removed - movement.added;
     // A load that is running can be taken to have come before a compaction, so the two never conflict.
     const bool compacts = commit.operation == Operation::kRewrite && change.deleted == 0;
-    if (is_load || (!compacts && gone.CountShared(partition.superseded) < gone.size())) {
+    const bool outdates = commit.alters_values && indexes_whole_rows;
+    if (is_load || outdates || (!compacts && gone.CountShared(partition.superseded) < gone.size())) {
       partition.epoch = keys.changed_at = version;
     }
+    if (outdates) OutdateIndexes(partition, commit);
     for (RowIds* ids : {&partition.stored, &partition.superseded, &partition.deletes}) *ids -= gone;
     // Deleting the segment is the remedy for a value far in the future, which would expire every later delete at once.
     if (commit.operation == Operation::kDelete) partition.largest_value.reset();
@@ -152,7 +160,7 @@ void ApplyKeyChanges(const TableState& state, const SegmentMap& segments, KeySta
     return;
   }
   if (state.config().indexes_keys()) {
-    ApplyToIndexed(segments, keys, commit, version);
+    ApplyToIndexed(segments, keys, commit, version, !MergedSchema(*state.definition).empty());
   } else if (MayChangeKeys(commit)) {
     keys.counted = false;
     keys.changed_at = version;
@@ -174,11 +182,11 @@ void RedefineKeys(TableState& state, const Commit& commit) {
     keys.epoch = keys.changed_at = state.version + 1;
     for (auto& [id, partition] : keys.partitions) {
       if (!same_order) partition.largest_value.reset();
-      // No index can stand at this mark. Otherwise one would pass for current if the change were undone after a
-      // compaction had rewritten the rows.
-      if (!same_entries && !partition.loads.empty()) partition.loads = {{commit.id, partition.next_row_id()}};
+      // Otherwise one would pass for current if the change were undone after a compaction had rewritten the rows.
+      if (!same_entries) OutdateIndexes(partition, commit);
     }
   };
+  if (!same_keys && next.config.indexes_keys()) state.indexed_since = state.version + 1;
   redefine(state.segments, state.keys);
   for (auto& [id, replacement] : state.replacements) redefine(replacement.segments, replacement.keys);
 }
@@ -190,6 +198,14 @@ KeyChanges SignalsOfRemoval(const TableState& state, const std::vector<std::stri
     const Segment& segment = state.segments.at(name);
     changes[segment.partition.value_or(0)].deleted += StandingOf(segment, state.keys).live;
   }
+  return changes;
+}
+
+KeyChanges SignalsOfPurge(const TableState& state, const Commit& commit) {
+  KeyChanges changes;
+  if (!state.config().indexes_keys()) return changes;
+  for (const auto& [id, movement] : MovementsOf(state.segments, commit))
+    changes[id].deleted = LiveAmong(movement.removed - movement.added, state.keys.Of(id));
   return changes;
 }
 

@@ -20,6 +20,8 @@ void RedefineKeys(TableState& state, const Commit& commit);
 
 // The signals of a commit that removes these current segments with all their rows.
 KeyChanges SignalsOfRemoval(const TableState& state, const std::vector<std::string>& segments);
+// The same for the rows that a rewrite leaves out of its output.
+KeyChanges SignalsOfPurge(const TableState& state, const Commit& commit);
 
 // What a subtask that reads only these segments needs of the keys.
 KeyState KeysWithin(const KeyState& keys, const std::vector<Segment>& segments);

@@ -106,6 +106,10 @@ Status CheckRevert(const TableState& state, const Commit& commit) {
   TAMP_ASSIGN(const Replacement* replacement, Find(state, commit.set));
   if (replacement->state == kReverted) return Conflict("lineage entry {} was reverted already", commit.set);
   if (replacement->state == kInProgress) return {};
+  if (state.purged_in > replacement->version) {
+    return Conflict("rows were purged after lineage entry {} completed, and a revert could bring them back",
+                    commit.set);
+  }
   if (!replacement->whole_table) {
     for (const std::string& name : replacement->made) {
       if (!state.segments.contains(name))

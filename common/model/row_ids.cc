@@ -151,6 +151,19 @@ RowIds RowIds::ByRank(int64_t skip, int64_t count) const {
   return *this & Range(first, Select(skip + count - 1) - first + 1);
 }
 
+RowIds RowIds::AtPositions(const RowIds& positions) const {
+  constexpr int64_t kStep = 1 << 16;
+  RowIds chosen;
+  const int64_t count = size();
+  for (int64_t first = 0; first < count; first += kStep) {
+    const std::vector<int64_t> members = ByRank(first, kStep).Between(0, INT64_MAX);
+    std::vector<int64_t> ids = positions.Between(first, first + std::ssize(members));
+    for (int64_t& id : ids) id = members[id - first];
+    chosen |= Of(ids);
+  }
+  return chosen;
+}
+
 RowIds RowIds::PositionsIn(const RowIds& held) const {
   const RowIds members = *this & held;
   RowIds positions;

@@ -41,6 +41,8 @@ class RowIds {
   RowIds ByRank(int64_t skip, int64_t count) const;
   // Where the members that are in `held` stand in it: its smallest id is position 0.
   RowIds PositionsIn(const RowIds& held) const;
+  // The reverse: the members that stand at these positions.
+  RowIds AtPositions(const RowIds& positions) const;
 
   void Add(int64_t id);
   RowIds& operator|=(const RowIds& other);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,14 @@ class SharedText {
   std::shared_ptr<const std::string> text_;
 };
 
+// What a task type noted when it last went through a segment.
+struct TaskMark {
+  std::string note;
+  Instant time;
+
+  bool operator==(const TaskMark&) const = default;
+};
+
 // An immutable Parquet file of one table.
 struct Segment {
   // Made of letters, digits, '_', '-' and '.'. Unique for the table's whole life, unless an upload chose it.
@@ -60,6 +69,8 @@ struct Segment {
 
   std::string uploaded_as;  // The name that its file was uploaded under, if any.
   SharedText statistics;    // Bounds of its columns, as common/delta/statistics.h writes them. Empty if none are known.
+
+  std::map<std::string, TaskMark, std::less<>> marks;  // By task type. A rewrite's output has only its own task's.
 
   // A row's position in the file is the rank of its id.
   RowIds ids() const { return first_row_id ? RowIds::Range(*first_row_id, rows) : kept_ids; }

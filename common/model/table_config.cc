@@ -229,6 +229,20 @@ Status ReadTasks(const ConfigObject& root, TableConfig& config) {
   return {};
 }
 
+// Only a task type gives them a meaning, so one that is malformed does not refuse the table.
+std::vector<StringMap> BatchConfigsOf(const ConfigObject& ingestion) {
+  const Result<ConfigObject> batch = ingestion.Object("batchIngestionConfig");
+  const auto maps = batch.ok() ? batch->Objects("batchConfigMaps") : batch.status();
+  std::vector<StringMap> configs;
+  for (const ConfigObject& map : maps.ok() ? *maps : std::vector<ConfigObject>()) {
+    StringMap& config = configs.emplace_back();
+    for (const std::string& key : map.Keys()) {
+      if (const auto text = map.OptionalText(key); text.ok() && *text) config[key] = **text;
+    }
+  }
+  return configs;
+}
+
 Status ReadConfig(const Json& filled, TableConfig& config) {
   TAMP_ASSIGN(const ConfigObject root, ConfigObject::Root(filled, "a table config"));
   TAMP_TRY(ReadIdentity(root, config));
@@ -241,6 +255,7 @@ Status ReadConfig(const Json& filled, TableConfig& config) {
   TAMP_ASSIGN(config.continue_on_error, ingestion.Boolean("continueOnError", false));
   TAMP_ASSIGN(config.row_time_value_check, ingestion.Boolean("rowTimeValueCheck", false));
   TAMP_ASSIGN(config.segment_time_value_check, ingestion.Boolean("segmentTimeValueCheck", true));
+  config.batch_configs = BatchConfigsOf(ingestion);
   TAMP_TRY(ReadTasks(root, config));
   TAMP_TRY(ReadKeyConfigs(root, config));
   return ReadStreamConfigs(ingestion, index, config);

@@ -73,6 +73,7 @@ struct TableConfig {
   std::string unrecognized;  // A JSON object of the keys that mean nothing to Pinot or Tamp.
 
   std::shared_ptr<const PipelineConfig> pipeline;  // What `ingestionConfig` does to new rows. Null if nothing.
+  std::vector<StringMap> batch_configs;            // The scalars of each of its `batchConfigMaps`.
 
   // Whether loads go through the key index, so that the table shows one row per key.
   bool indexes_keys() const { return upsert || dedup; }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/model/key_ledger.h"
+#include "common/model/moved_rows.h"
 #include "common/model/replacement.h"
 #include "common/model/undeletion.h"
 
@@ -79,7 +80,7 @@ Status CheckAdded(const TableState& state, const SetView& set, const Commit& com
 
 RetiredSegment& Retire(TableState& state, Segment segment, const Commit& commit) {
   const std::string key = segment.uploaded_as.empty() ? segment.name : segment.file;
-  segment.kept_ids = {};
+  if (!NeedsFormerIds(state, commit.operation)) segment.kept_ids = {};
   return state.retired[key] = {std::move(segment), commit.operation, commit.time, commit.keep_removed_for,
                                state.version + 1};
 }
@@ -126,6 +127,20 @@ void MoveSegments(TableState& state, const Commit& commit) {
   ApplyUndeletion(state, commit);
   for (const Segment& segment : commit.added) (segments[segment.name] = segment).arrived_in = arrived_in;
   for (Segment& segment : ApplyReplacements(state, commit)) Retire(state, std::move(segment), commit);
+}
+
+void MarkSegments(TableState& state, const Commit& commit) {
+  if (!commit.mark) return;
+  const TaskMark mark{*commit.mark, commit.time};
+  for (const Segment& segment : commit.added) state.segments.at(segment.name).marks[commit.task_type] = mark;
+  for (const std::string& name : commit.marked) state.segments.at(name).marks[commit.task_type] = mark;
+}
+
+Status CheckMarks(const TableState& state, const Commit& commit) {
+  if (commit.mark && !commit.set.empty()) return Internal("only current segments can be marked");
+  if (commit.purges && state.hold.held) return Conflict("the table is on hold");
+  if (!commit.marked.empty() && !commit.removed.empty()) return Internal("a commit marks segments and removes others");
+  return CheckAllAmong(commit.marked, state.segments, "is no longer in the table");
 }
 
 void SettleFiles(TableState& state, const Commit& commit) {
@@ -204,6 +219,8 @@ Status CheckCommit(const TableState& state, const Commit& commit) {
   if (!commit.undeleted.empty() && !(commit.set.empty() && commit.condemned.empty())) {
     return Internal("a commit that undeletes segments names a set or condemns files");
   }
+  TAMP_TRY(CheckMarks(state, commit));
+  TAMP_TRY(CheckMovedOnce(state, commit));
   TAMP_TRY(CheckUndeletion(state, commit.undeleted, commit.operation));
   return CheckKeyChanges(state, *set, commit);
 }
@@ -221,6 +238,9 @@ Status Apply(TableState& state, const Commit& commit) {
   }
   if (commit.operation == Operation::kDrop) state.dropped = true;
   MoveSegments(state, commit);
+  MarkSegments(state, commit);
+  if (commit.purges) state.purged_in = state.version + 1;
+  for (const auto& [space, ids] : commit.moved) state.moved[space] |= ids;
   SettleFiles(state, commit);
   MoveStreams(state.streams, commit);
   if (commit.operation == Operation::kLoad) RecordLoad(state, commit);

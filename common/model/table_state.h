@@ -66,6 +66,15 @@ struct Replacement {
   bool operator==(const Replacement&) const = default;
 };
 
+// The ids that an undeleted segment got in place of those that it had.
+struct Renumbering {
+  int32_t id_space = 0;
+  int64_t first_row_id = 0;
+  RowIds former;
+
+  bool operator==(const Renumbering&) const = default;
+};
+
 // The result of applying commits 0 to `version`. A segment goes from live to retired, condemned and forgotten.
 // Only one that is retired can come back.
 struct TableState {
@@ -91,6 +100,11 @@ struct TableState {
   std::map<int32_t, int64_t> next_row_id;                      // By partition, in a table that is not indexed.
   std::map<std::string, StringMap, std::less<>> plugin_state;  // By task type.
   std::deque<LoadReceipt> receipts;                            // The newest kMaxReceipts, oldest first.
+
+  int64_t purged_in = -1;               // The version of the latest purge.
+  int64_t indexed_since = -1;           // The version at which an indexed table's row ids last began at 0.
+  std::vector<Renumbering> renumbered;  // In a REALTIME table, whose rows may have been moved under their former ids.
+  NamedRows moved;                      // The rows of other tables that have been moved here, by IdSpaceName.
 
   const TableConfig& config() const { return definition->config; }
   const std::string& name() const { return definition->config.name; }

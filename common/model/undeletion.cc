@@ -113,8 +113,14 @@ void OutdateBySpan(TableState& state, const Replacement& replacement) {
 
 // Its neighbours may have been joined across its old ids.
 void GiveFreshIds(TableState& state, Segment& segment) {
+  RowIds former = segment.ids();
+  segment.kept_ids = {};
+  segment.first_row_id.reset();
   if (segment.merge_level) return;
-  int64_t& next = state.next_row_id[segment.partition.value_or(TableState::kNoPartition)];
+  const int32_t id_space = segment.partition.value_or(TableState::kNoPartition);
+  int64_t& next = state.next_row_id[id_space];
+  if (state.config().type == TableType::kRealtime && !former.empty())
+    state.renumbered.push_back({id_space, next, std::move(former)});
   segment.first_row_id = std::exchange(next, next + segment.rows);
 }
 

@@ -12,9 +12,11 @@
 #include "common/base/text.h"
 #include "common/deepstore/deep_store.h"
 #include "common/metrics/metrics.h"
+#include "common/model/commit.h"
 #include "common/model/key_state.h"
 #include "common/model/segment.h"
 #include "common/model/table_definition.h"
+#include "common/plugin/source_work.h"
 #include "common/plugin/stream_work.h"
 
 namespace tamp {
@@ -46,6 +48,11 @@ struct WorkOrder {
   KeyState keys;  // Of that set. The bitmaps hold only the ids of `inputs`.
   std::vector<StreamRead> reads;
   std::vector<RemovedRows> undeletes;
+  std::vector<std::string> imports;
+  // Of a move, whose `table_root` and `definition` are the target's: where its inputs lie, and by input the ids of the
+  // rows that have been moved before.
+  std::string source_root;
+  NamedRows moved;
 
   // Relative to the deep store.
   std::string PathOf(const std::string& file) const { return table_root.empty() ? file : table_root + "/" + file; }
@@ -91,6 +98,8 @@ struct ExecutionContext {
   int64_t local_memory_bytes = 0;     // For all of `local_state`. It is not part of `memory_bytes`.
   // Adds to a counter of this minion, labelled with the table and the task type.
   std::function<void(const Metric& counter, int64_t amount)> count = [](auto&&...) {};
+  // Takes the address of a FolderView.
+  std::function<Result<SourceOpener>(const std::string& address)> open_folder;
 };
 
 // Counted by the executor as it works. The committer checks it against the segments' own row counts.
@@ -133,6 +142,13 @@ struct Proposal {
   std::optional<Outage> outage;
 
   StringMap plugin_state;  // Stored in the same commit, over what the subtask's spec has.
+
+  // Becomes the task type's mark on the added segments or, if none is removed, on the inputs.
+  std::optional<std::string> mark;
+  // Set by a rewrite that removes rows for good: how many of them were live. The key counts fall by as many.
+  std::optional<int64_t> purged_rows;
+  bool alters_values = false;  // It is a rewrite that keeps row ids, and gives some rows other values.
+  NamedRows moved;             // Of a move: by input, the ids of the rows that it read.
 };
 
 }  // namespace tamp

@@ -8,6 +8,7 @@
 #include "common/base/time.h"
 #include "common/model/cluster_config.h"
 #include "common/model/table_state.h"
+#include "common/plugin/source_work.h"
 #include "common/plugin/stream_work.h"
 
 namespace tamp {
@@ -25,7 +26,10 @@ struct SubtaskSpec {
   // In place of inputs: segments that it only reads, and leaves free. If one leaves the table before the subtask
   // starts, the subtask is dropped.
   std::vector<std::string> viewed;
-  std::string preferred_minion;  // By name. While that one is busy, the subtask waits for it a few seconds.
+  std::string preferred_minion;      // By name. While that one is busy, the subtask waits for it a few seconds.
+  std::vector<std::string> imports;  // For a load of files from a folder: their URIs. It claims them until it ends.
+  // For a move: the root of the table that gets rows of its inputs. The inputs stay, and its own table does not change.
+  std::string target_root;
 };
 
 inline const std::vector<std::string>& InputsOf(const SubtaskSpec& spec) {
@@ -49,6 +53,8 @@ struct PlanInput {
   Instant now;
   bool by_name = false;                  // A person or a schedule asked for this very task type.
   const StreamViews* streams = nullptr;  // For a type that has sources.
+  const FolderViews* folders = nullptr;  // For a type that reads folders. Null if only the config is being judged.
+  const TableState* target = nullptr;    // For a type that has a target, if that exists.
 };
 
 // Why a segment is in no subtask.
@@ -63,6 +69,7 @@ inline constexpr const char* kAlreadyMerged = "ALREADY_MERGED";
 inline constexpr const char* kClaimed = "CLAIMED";
 inline constexpr const char* kParked = "PARKED";
 inline constexpr const char* kBelowThreshold = "BELOW_THRESHOLD";
+inline constexpr const char* kLaterRun = "LATER_RUN";
 
 // How far one level of a task type that works through time buckets is behind.
 struct Arrears {

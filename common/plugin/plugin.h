@@ -46,6 +46,12 @@ class TaskPlugin {
   virtual std::vector<StreamCluster> Sinks(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const {
     return {};
   }
+  // The folders that it loads files from. The leader lists them before it plans.
+  virtual std::vector<SourceFolder> Folders(const TableDefinition& /*table*/, const StringMap& /*task_config*/) const {
+    return {};
+  }
+  // The table that it moves rows to, by its name with its type. Its plugin state is stored there.
+  virtual std::optional<std::string> Target(const TableDefinition& /*table*/) const { return std::nullopt; }
 
   // A pure function. With no new data, config or time, running its plans must lead to an empty plan.
   virtual Result<Plan> Generate(const PlanInput& input) const = 0;

@@ -57,6 +57,15 @@ Result<std::string> TaskKeys::Topic(std::string_view key, const std::string& fal
   return topic;
 }
 
+int64_t TaskKeys::MaxSubtasks(int64_t fallback, std::vector<std::string>& warnings) const {
+  constexpr std::string_view kKey = "tableMaxNumTasks";
+  const std::optional<std::string> text = Text(kKey);
+  if (!text) return fallback;
+  if (const std::optional<int64_t> count = ParseInteger(Trim(*text))) return *count > 0 ? *count : INT64_MAX;
+  warnings.push_back(fmt::format("{} {} is not a whole number, so the default applies", kKey, Quoted(*text)));
+  return fallback;
+}
+
 std::span<const std::string_view> CommonTaskKeys() {
   // From maxNumAttempts on they are Pinot's, and have no effect here.
   static constexpr auto kKeys = std::to_array<std::string_view>(

@@ -34,6 +34,8 @@ struct TaskKeys {
   Result<std::string_view> Word(std::string_view key, std::span<const std::string_view> words) const;
   // The name of a Kafka topic. Without a fallback it is required.
   Result<std::string> Topic(std::string_view key, const std::string& fallback = "") const;
+  // `tableMaxNumTasks`, of which 0 or less is no limit. One that is malformed counts as absent, and adds a warning.
+  int64_t MaxSubtasks(int64_t fallback, std::vector<std::string>& warnings) const;
 };
 
 // The keys that a block of any task type may have.

@@ -31,7 +31,7 @@ function outcomes({ subtasks, spent, skipped }) {
     taskType,
     outcome: h("strong", {}, `Would run ${counted(planned.length, "subtask")}`),
     key: "run",
-    segments: sum(planned, (each) => each.segments.length),
+    segments: sum(planned, (each) => (each.files ?? each.segments).length),
     details:
       planned.some((each) => each.segments.length > 0) &&
       foldedList(
@@ -83,9 +83,14 @@ function planView(plan) {
   ];
 }
 
+/** Such a plan costs a listing, which on S3 is billed. @param {Plan} plan */
+function listsFolders({ subtasks, skipped }) {
+  return subtasks.some((each) => each.files) || skipped.some((each) => each.segment.includes("/"));
+}
+
 /** @param {TableSummary} table @param {number} nowMs */
 export async function dryRunCard(table, nowMs) {
-  const live = table.segments <= MOST_SEGMENTS_LIVE;
+  const live = table.segments <= MOST_SEGMENTS_LIVE && !(latest?.table === table.name && listsFolders(latest.plan));
   const kept = !live && latest?.table === table.name ? latest : null;
   /** @type {Plan | ApiError} */
   const plan = kept?.plan ?? (await getOrError(path`tables/${table.name}/plan`));

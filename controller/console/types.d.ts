@@ -104,7 +104,7 @@ interface Mark {
 }
 
 interface Plan {
-  subtasks: { taskType: string; segments: string[]; rows: number }[];
+  subtasks: { taskType: string; segments: string[]; rows: number; files?: string[] }[];
   spent: { taskType: string; segment: string }[];
   skipped: { taskType: string; segment: string; reason: string; detail: string }[];
   warnings: string[];

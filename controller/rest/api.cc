@@ -49,6 +49,25 @@ void Api::AddWithBody(http::Route route, BodyHandler handler, Around around) con
              });
 }
 
+void Api::AddPlanning(http::Route route, Planning planning) const {
+  const bool has_body = route.takes == Content::kJson;
+  router.Add(
+      std::move(route),
+      [&gate = gate, has_body, planning = std::move(planning)](const http::Request& request) -> Result<http::Response> {
+        TAMP_ASSIGN(const std::string text, has_body ? BodyText(request) : std::string("{}"));
+        TAMP_ASSIGN(const Json body, ParseJsonObject(text));
+        std::vector<SourceFolder> folders;
+        FolderLister list;
+        // A request that is at fault gets its error from `plan`.
+        TAMP_TRY(gate.Peek([&](Leader& leader) {
+          if (auto found = planning.folders(leader, request, body); found.ok()) folders = std::move(*found);
+          list = leader.term.outside.list_folder;
+        }));
+        const FolderViews views = ListFolders(list, folders);
+        return Answer(request, gate, [&](Leader& leader) { return planning.plan(leader, request, body, views); });
+      });
+}
+
 void Api::AddWithOptionalBodies(http::Route route, BodyHandler handler) const {
   if (route.method != "GET") route.takes = Content::kOptionalJson;
   router.Add(std::move(route),

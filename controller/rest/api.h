@@ -11,6 +11,7 @@
 #include "common/http/router.h"
 #include "common/metrics/metrics.h"
 #include "common/model/table_state.h"
+#include "common/plugin/source_work.h"
 #include "controller/rest/gate.h"
 #include "controller/rest/parameters.h"
 #include "controller/rest/peers.h"
@@ -40,7 +41,7 @@ struct Api {
   std::shared_ptr<DeepStore> deep_store;
   VariableLookup variables;
   Peers peers;
-  SourceRules sources;
+  sources::Rules sources;
   // Serves a request as if it had just arrived, so on a standby the leader answers it.
   std::function<http::Response(http::Request)> serve;
 
@@ -51,6 +52,12 @@ struct Api {
     std::function<void(const Json& body)> after;                           // After a success.
   };
   void AddWithBody(http::Route route, BodyHandler handler, Around around = {}) const;
+  // For a request that plans. The folders that `folders` names are listed away from the loop, before `plan` runs.
+  struct Planning {
+    std::function<Result<std::vector<SourceFolder>>(Leader&, const http::Request&, const Json& body)> folders;
+    std::function<Result<Json>(Leader&, const http::Request&, const Json& body, const FolderViews&)> plan;
+  };
+  void AddPlanning(http::Route route, Planning planning) const;
   // No body reads as an empty object, and a null reply is sent as no body.
   void AddWithOptionalBodies(http::Route route, BodyHandler handler) const;
   void AddWithStore(http::Route route, StoreHandler handler) const;

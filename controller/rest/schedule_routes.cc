@@ -20,11 +20,22 @@ Result<std::vector<const TableState*>> ChosenTables(Leader& leader, const Reques
   return name ? leader.tables.Resolve(*name, type) : leader.tables.Named();
 }
 
-Result<Json> Schedule(Leader& leader, const Request& request) {
+Result<ScheduleRequest> ReadScheduleRequest(Leader& leader, const Request& request) {
   ScheduleRequest chosen{.task_type = QueryText(request, "taskType"),
                          .minion_tag = QueryText(request, "minionInstanceTag")};
   if (chosen.task_type) TAMP_TRY(leader.scheduler.FindPlugin(*chosen.task_type));
   TAMP_ASSIGN(chosen.tables, ChosenTables(leader, request));
+  return chosen;
+}
+
+Result<std::vector<SourceFolder>> FoldersToSchedule(Leader& leader, const Request& request, const Json& /*body*/) {
+  TAMP_ASSIGN(const ScheduleRequest chosen, ReadScheduleRequest(leader, request));
+  return leader.scheduler.FoldersOf(chosen);
+}
+
+Result<Json> Schedule(Leader& leader, const Request& request, const Json& /*body*/, const FolderViews& folders) {
+  TAMP_ASSIGN(ScheduleRequest chosen, ReadScheduleRequest(leader, request));
+  chosen.folders = &folders;
   const ScheduleResult result = leader.scheduler.Schedule(chosen);
   StringMap reply{{"generationErrors", Join(result.errors, "; ")}, {"schedulingErrors", Join(result.refusals, "; ")}};
   bool submitted = false;
@@ -44,7 +55,7 @@ Result<std::string> AdhocField(const Json& body, const char* key, bool required)
   return text;
 }
 
-Result<Json> ExecuteAdhoc(Leader& leader, const Request& /*request*/, const Json& body) {
+Result<AdhocRequest> ReadAdhocRequest(Leader& leader, const Json& body) {
   // With taskConfigs misspelled, the task would run under other settings than the caller means.
   for (const auto& [key, value] : body.items()) {
     if (key != "taskType" && key != "tableName" && key != "taskName" && key != "taskConfigs")
@@ -58,11 +69,27 @@ Result<Json> ExecuteAdhoc(Leader& leader, const Request& /*request*/, const Json
   if (const Json configs = body.value("taskConfigs", Json()); !configs.is_null()) {
     TAMP_ASSIGN(adhoc.configs, ToStringMap(configs).In("taskConfigs"));
   }
+  return adhoc;
+}
+
+Result<std::vector<SourceFolder>> FoldersToExecute(Leader& leader, const Request& /*request*/, const Json& body) {
+  TAMP_ASSIGN(const AdhocRequest adhoc, ReadAdhocRequest(leader, body));
+  return leader.scheduler.FoldersOf(adhoc);
+}
+
+Result<Json> ExecuteAdhoc(Leader& leader, const Request& /*request*/, const Json& body, const FolderViews& folders) {
+  TAMP_ASSIGN(AdhocRequest adhoc, ReadAdhocRequest(leader, body));
+  adhoc.folders = &folders;
   TAMP_ASSIGN(const StringMap tasks, leader.scheduler.Execute(adhoc));
   return Json(tasks);
 }
 
-Result<Json> DryRun(Leader& leader, const Request& request) {
+Result<std::vector<SourceFolder>> FoldersToDryRun(Leader& leader, const Request& request, const Json& /*body*/) {
+  TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
+  return leader.scheduler.FoldersOf(ScheduleRequest{.tables = {table}, .task_type = QueryText(request, "taskType")});
+}
+
+Result<Json> DryRun(Leader& leader, const Request& request, const Json& /*body*/, const FolderViews& folders) {
   TAMP_ASSIGN(const TableState* table, leader.tables.ResolveOne(request.params.at("name")));
   const std::optional<std::string> asked = QueryText(request, "taskType");
   Json subtasks = Json::array();
@@ -70,13 +97,19 @@ Result<Json> DryRun(Leader& leader, const Request& request) {
   Json skipped = Json::array();
   Json warnings = Json::array();
   for (const std::string& type : asked ? std::vector{*asked} : leader.scheduler.TypesThatRun(*table)) {
-    TAMP_ASSIGN(const Plan plan, leader.scheduler.PlanFor(*table, type, leader.term.config, asked.has_value()));
+    const Result<Plan> planned =
+        leader.scheduler.PlanFor(*table, type, leader.term.config, asked.has_value(), &folders);
+    // One type's missing folder or target must not hide the plans of the others.
+    if (asked) TAMP_TRY(planned);
+    const Plan failed{.warnings = {planned.status().message()}};
+    const Plan& plan = planned.ok() ? *planned : failed;
     for (const std::string& name : plan.spent) spent.push_back({{"taskType", type}, {"segment", name}});
     for (const SubtaskSpec& spec : plan.subtasks) {
       int64_t rows = 0;
       for (const std::string& name : InputsOf(spec)) rows += table->segments.at(name).rows;
       subtasks.push_back(
           {{"taskType", type}, {"segments", InputsOf(spec)}, {"rows", rows}, {"configs", Masked(spec.configs)}});
+      if (!spec.imports.empty()) subtasks.back()["files"] = spec.imports;
     }
     for (const Skip& skip : plan.skipped) {
       skipped.push_back(
@@ -111,8 +144,9 @@ Result<Json> DeleteMetadata(Leader& leader, const Request& request) {
     if (subtask->task.type != type || (subtask->spec.reads.empty() && subtask->spec.viewed.empty())) continue;
     leader.queue.Finish(subtask->id, {SubtaskState::kDropped, Conflict("its task type's metadata was deleted")});
   }
-  if (table->plugin_state.contains(type)) {
-    TAMP_TRY(leader.tables.Append(table->root, {.author = "REST", .task_type = type, .reset_plugin_state = true}));
+  const TableState* holder = leader.scheduler.StateHolder(*table, type);
+  if (holder != nullptr && holder->plugin_state.contains(type)) {
+    TAMP_TRY(leader.tables.Append(holder->root, {.author = "REST", .task_type = type, .reset_plugin_state = true}));
   }
   return StatusReply(
       fmt::format("Successfully deleted metadata for task type: {} from table: {}", type, table->name()));
@@ -207,11 +241,15 @@ void AddScheduleRoutes(const Api& api) {
   constexpr auto kTag = TextParameter("minionInstanceTag", "Run on minions with this tag, whatever the tables say");
   constexpr auto kJob = TextParameter("taskname", "One of /periodictask/names").Required();
   constexpr auto kLocalOnly = FlagParameter("localOnly", "Give the leader's record alone, and not in an array");
-  api.Add(
+  api.AddPlanning(
       {"POST", "/tasks/schedule", "Plan and queue tasks", {param::kTaskType, param::kTableName, param::kType, kTag}},
-      Schedule);
-  api.AddWithBody({"POST", "/tasks/execute", "Run a task once, from {taskType, tableName, taskName, taskConfigs}", {}},
-                  ExecuteAdhoc);
+      {FoldersToSchedule, Schedule});
+  api.AddPlanning({"POST",
+                   "/tasks/execute",
+                   "Run a task once, from {taskType, tableName, taskName, taskConfigs}",
+                   {},
+                   Content::kJson},
+                  {FoldersToExecute, ExecuteAdhoc});
   api.Add({"GET",
            "/tasks/generator/{table}/{type}/debug",
            "List a generator's latest successes and errors",
@@ -219,11 +257,11 @@ void AddScheduleRoutes(const Api& api) {
           GeneratorDebug);
   api.Add({"GET", "/tasks/scheduler/information", "Describe the cron scheduler and its jobs", {}},
           SchedulerInformation);
-  api.Add({"GET",
-           "/tables/{name}/plan",
-           "Show what would be scheduled, and why the rest would not",
-           {param::kName, param::kTaskType}},
-          DryRun);
+  api.AddPlanning({"GET",
+                   "/tables/{name}/plan",
+                   "Show what would be scheduled, and why the rest would not",
+                   {param::kName, param::kTaskType}},
+                  {FoldersToDryRun, DryRun});
   api.Add({"GET",
            "/tasks/{type}/{table}/metadata",
            "Get a task type's stored state for a table",

@@ -46,10 +46,11 @@ Json Metadata(const Leader& leader, const TableState& table, const Segment& segm
     map["segment.partition.metadata"] = DumpJson(PartitionMetadata(table.config(), *segment.partition));
   }
   if (table.config().type == TableType::kRealtime) map["segment.realtime.status"] = "UPLOADED";
-  if (segment.merge_level) {
-    map["custom.map"] =
-        DumpJson({{"MergeRollupTask.mergeLevel", *segment.merge_level}, {"MergeRollupTask.time", created}});
-  }
+  StringMap custom;
+  if (segment.merge_level)
+    custom = {{"MergeRollupTask.mergeLevel", *segment.merge_level}, {"MergeRollupTask.time", created}};
+  for (const auto& [type, mark] : segment.marks) custom[type + ".time"] = std::to_string(EpochMs(mark.time));
+  if (!custom.empty()) map["custom.map"] = DumpJson(custom);
   return map;
 }
 

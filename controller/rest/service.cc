@@ -52,7 +52,8 @@ bool ReadsRows(const http::Request& request) {
 bool MayTakeLong(const http::Request& request) {
   const std::string path = Join(request.path, "/");
   return path == "ingestFromFile" || path == "ingestFromURI" || path == "segments" || path == "v2/segments" ||
-         path == "restore" || path.ends_with("/sweep") || path.ends_with("/undelete");
+         path == "restore" || path.ends_with("/sweep") || path.ends_with("/undelete") || path.ends_with("/plan") ||
+         path == "tasks/schedule" || path == "tasks/execute";
 }
 
 http::Response Forward(const http::Request& request, const std::string& leader_url, const Gate& gate,
@@ -83,7 +84,7 @@ http::Role RoleNeededFor(const http::Request& request) {
 }
 
 RestService::RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics,
-                         VariableLookup variables, Peers peers, SourceRules sources)
+                         VariableLookup variables, Peers peers, sources::Rules sources)
     : gate_(gate), peers_(std::move(peers)) {
   const Api api{router_,
                 gate_,

@@ -21,7 +21,7 @@ http::Role RoleNeededFor(const http::Request& request);
 class RestService {
  public:
   RestService(Gate gate, std::shared_ptr<DeepStore> deep_store, const Metrics& metrics, VariableLookup variables,
-              Peers peers, SourceRules sources);
+              Peers peers, sources::Rules sources);
   RestService(const RestService&) = delete;
   RestService& operator=(const RestService&) = delete;
 

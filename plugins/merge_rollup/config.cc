@@ -81,34 +81,6 @@ Status CheckErasable(const TableDefinition& table, const std::string& column) {
   return {};
 }
 
-// The prefix is "<level>." in a task block, and none in a subtask's configs.
-Result<MergeSettings> ReadSettings(const TableDefinition& table, const TaskKeys& keys, std::string_view bucket_key) {
-  MergeSettings settings;
-  TAMP_ASSIGN(settings.bucket, keys.Period(bucket_key));
-  if (settings.bucket.value_or(Millis(0)) == Millis(0)) {
-    return Invalid("{} must be a positive period, such as 1d", keys.Name(bucket_key));
-  }
-  TAMP_ASSIGN(settings.round_to, keys.Period("roundBucketTimePeriod"));
-  if (settings.round_to == Millis(0)) settings.round_to.reset();
-  if (settings.round_to && table.time_field() == nullptr) {
-    return Invalid("{} needs segmentsConfig.timeColumnName", keys.Name("roundBucketTimePeriod"));
-  }
-  TAMP_ASSIGN(settings.max_rows_per_segment, keys.Count("maxNumRecordsPerSegment", settings.max_rows_per_segment));
-
-  const std::string type_name = keys.Text("mergeType").value_or("concat");
-  const std::optional<MergeType> type = FindByName<MergeType>(kMergeTypes, Trim(type_name));
-  if (!type) return Invalid("{}: {} is not concat, rollup or dedup", keys.Name("mergeType"), Quoted(type_name));
-  settings.type = *type;
-
-  settings.erased_columns = SplitCommaList(keys.Text("eraseDimensionValues").value_or(""));
-  for (const std::string& column : settings.erased_columns) {
-    TAMP_TRY(CheckErasable(table, column).In(keys.Name("eraseDimensionValues")));
-  }
-  TAMP_TRY(ReadAggregations(table, keys.values, settings));
-  if (settings.type == MergeType::kRollup) TAMP_TRY(CheckRollup(table, settings).In(keys.Name("mergeType")));
-  return settings;
-}
-
 Result<Level> ReadLevel(const TableDefinition& table, const StringMap& task_config, const std::string& name) {
   const TaskKeys keys{task_config, name + "."};
   Level level;
@@ -153,9 +125,40 @@ Result<std::set<std::string>> LevelNames(const StringMap& task_config) {
 
 }  // namespace
 
+Result<MergeSettings> ReadSettings(const TableDefinition& table, const TaskKeys& keys, std::string_view bucket_key) {
+  MergeSettings settings;
+  TAMP_ASSIGN(settings.bucket, keys.Period(bucket_key));
+  if (settings.bucket.value_or(Millis(0)) == Millis(0)) {
+    return Invalid("{} must be a positive period, such as 1d", keys.Name(bucket_key));
+  }
+  TAMP_ASSIGN(settings.round_to, keys.Period("roundBucketTimePeriod"));
+  if (settings.round_to == Millis(0)) settings.round_to.reset();
+  if (settings.round_to && table.time_field() == nullptr) {
+    return Invalid("{} needs segmentsConfig.timeColumnName", keys.Name("roundBucketTimePeriod"));
+  }
+  TAMP_ASSIGN(settings.max_rows_per_segment, keys.Count("maxNumRecordsPerSegment", settings.max_rows_per_segment));
+
+  const std::string type_name = keys.Text("mergeType").value_or("concat");
+  const std::optional<MergeType> type = FindByName<MergeType>(kMergeTypes, Trim(type_name));
+  if (!type) return Invalid("{}: {} is not concat, rollup or dedup", keys.Name("mergeType"), Quoted(type_name));
+  settings.type = *type;
+
+  settings.erased_columns = SplitCommaList(keys.Text("eraseDimensionValues").value_or(""));
+  for (const std::string& column : settings.erased_columns) {
+    TAMP_TRY(CheckErasable(table, column).In(keys.Name("eraseDimensionValues")));
+  }
+  TAMP_TRY(ReadAggregations(table, keys.values, settings));
+  if (settings.type == MergeType::kRollup) TAMP_TRY(CheckRollup(table, settings).In(keys.Name("mergeType")));
+  return settings;
+}
+
 Status CheckMergeable(const TableDefinition& table) {
   if (table.config.upsert) {
     return Invalid("{} cannot run on an upsert table: use UpsertCompactMergeTask", kTaskType);
+  }
+  if (table.config.tasks.contains(kMoveType)) {
+    return Invalid("{} cannot run beside {}, as merged rows could move twice: merge the OFFLINE table", kTaskType,
+                   kMoveType);
   }
   return table.config.dedup ? Invalid("{} cannot run on a dedup table", kTaskType) : Status();
 }

@@ -11,10 +11,12 @@
 #include "common/base/text.h"
 #include "common/base/time.h"
 #include "common/model/table_definition.h"
+#include "common/plugin/task_keys.h"
 
 namespace tamp::merge_rollup {
 
 inline constexpr const char* kTaskType = "MergeRollupTask";
+inline constexpr const char* kMoveType = "RealtimeToOfflineSegmentsTask";
 
 enum class MergeType : uint8_t { kConcat, kRollup, kDedup };
 enum class Aggregation : uint8_t { kSum, kMin, kMax, kFirstWithTime, kLastWithTime };
@@ -37,11 +39,14 @@ struct Level {
   int64_t max_parallel_buckets = 1;
 };
 
-// Refuses an upsert or a dedup table, whose rows have to keep their ids.
+// Refuses a table whose rows have to keep their ids: an upsert or a dedup table, or one that rows are moved from.
 Status CheckMergeable(const TableDefinition& table);
 
 // Whether the merge may give a row another key or another partition.
 bool MayChangeKeys(const TableDefinition& table, const MergeSettings& settings);
+
+// The keys' prefix is "<level>." in a block that has levels, and otherwise none.
+Result<MergeSettings> ReadSettings(const TableDefinition& table, const TaskKeys& keys, std::string_view bucket_key);
 
 // The levels of a task block, from the shortest bucket to the longest. An error names the key.
 Result<std::vector<Level>> ParseLevels(const TableDefinition& table, const StringMap& task_config);

@@ -10,7 +10,6 @@ namespace tamp::upsert_compaction {
 namespace {
 
 constexpr const char* kBuffer = "bufferTimePeriod";
-constexpr const char* kMaxSubtasks = "tableMaxNumTasks";
 constexpr const char* kPercent = "invalidRecordsThresholdPercent";
 constexpr const char* kCount = "invalidRecordsThresholdCount";
 constexpr const char* kIdsType = "validDocIdsType";
@@ -34,24 +33,13 @@ Status CheckReplicaKeys(const TaskKeys& keys) {
   return keys.Count(kServerBatch, 1).status();
 }
 
-void ReadMaxSubtasks(const TaskKeys& keys, TaskConfig& config) {
-  const std::optional<std::string> text = keys.Text(kMaxSubtasks);
-  if (!text) return;
-  if (const std::optional<int64_t> count = ParseInteger(Trim(*text))) {
-    config.max_subtasks = *count > 0 ? *count : kNoLimit;
-  } else {
-    config.doubts.push_back(
-        fmt::format("{} {} is not a whole number, so the default applies", kMaxSubtasks, Quoted(*text)));
-  }
-}
-
 // `config` comes with its defaults.
 Status ReadShared(const TaskKeys& keys, std::vector<std::string_view> own_keys, TaskConfig& config) {
   own_keys.insert(own_keys.end(), {kBuffer, kConsensusMode, kValidationMode, kServerBatch});
   TAMP_ASSIGN(config.doubts, CheckKeyNames(keys.values, std::move(own_keys)));
   TAMP_ASSIGN(const std::optional<Millis> buffer, keys.Period(kBuffer));
   config.buffer = buffer.value_or(config.buffer);
-  ReadMaxSubtasks(keys, config);
+  config.max_subtasks = keys.MaxSubtasks(config.max_subtasks, config.doubts);
   return CheckReplicaKeys(keys);
 }
 

@@ -8,7 +8,6 @@ namespace tamp::upsert_compaction {
 
 // Reasons for passing over a segment, beside the common ones.
 inline constexpr const char* kTableBusy = "TABLE_BUSY";
-inline constexpr const char* kLaterRun = "LATER_RUN";
 
 // A subtask for each segment that meets both thresholds, those with the most invalid rows first.
 Result<Plan> PlanCompactions(const PlanInput& input);

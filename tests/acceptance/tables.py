@@ -64,6 +64,11 @@ def make_config(name, merge=None, segments=None, **parts):
     }
 
 
+def tasks(**blocks):
+    """The `task` argument of make_config."""
+    return {"taskTypeConfigsMap": blocks}
+
+
 def level(name="day", merge_type="concat", bucket="1d", **settings):
     """One level of a MergeRollupTask block."""
     keys = {"mergeType": merge_type, "bucketTimePeriod": bucket, "maxNumParallelBuckets": "100", **settings}
@@ -194,31 +199,41 @@ class Table:
     def assert_holds(self, query="FROM inputs"):
         assert_same_rows(self.files(), query, pa.concat_tables(self.loaded, promote_options="permissive"))
 
-    def plan(self):
-        return self.api.get(f"/tables/{quote(self.name)}/plan", taskType=MERGE)
+    def plan(self, task_type=MERGE):
+        return self.api.get(f"/tables/{quote(self.name)}/plan", taskType=task_type)
 
     def planned(self):
         return {name for subtask in self.plan()["subtasks"] for name in subtask["segments"]}
 
-    def skipped(self):
-        return {skip["segment"]: skip["reason"] for skip in self.plan()["skipped"]}
+    def skipped(self, task_type=MERGE):
+        return {skip["segment"]: skip["reason"] for skip in self.plan(task_type)["skipped"]}
 
-    def schedule(self):
+    def schedule(self, task_type=MERGE):
         """Returns the task's name, which is empty if there was no work."""
-        reply = self.api.post("/tasks/schedule", taskType=MERGE, tableName=self.name)
+        reply = self.api.post("/tasks/schedule", taskType=task_type, tableName=self.name)
         assert reply["generationErrors"] == reply["schedulingErrors"] == ""
-        return reply[MERGE]
+        return reply[task_type]
 
-    def merge_once(self):
-        task = self.schedule()
+    def merge_once(self, task_type=MERGE):
+        task = self.schedule(task_type)
         if task:
             assert self.api.wait_for_task(task) == "COMPLETED", self.api.subtasks(task)
         return task
 
     def merge(self):
-        """Runs the merge until nothing is left to do, and returns the tasks that it took."""
-        tasks = []
-        while task := self.merge_once():
-            tasks.append(task)
-            assert len(tasks) < 20, "the merge does not converge"
-        return tasks
+        return self.run_until_done(MERGE)
+
+    def run_until_done(self, task_type):
+        """Returns the tasks that it took."""
+        names = []
+        while task := self.merge_once(task_type):
+            names.append(task)
+            assert len(names) < 20, f"{task_type} does not converge"
+        return names
+
+    def set_task(self, task_type, **settings):
+        self.config["task"]["taskTypeConfigsMap"][task_type] = settings
+        return self.save_config()
+
+    def results(self, *task_names):
+        return [subtask["result"] for task in task_names for subtask in self.api.subtasks(task)]

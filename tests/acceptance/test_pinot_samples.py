@@ -4,7 +4,6 @@ import json
 
 from servers import free_port
 
-MISSING_TASK_TYPES = {"RealtimeToOfflineSegmentsTask", "SegmentGenerationAndPushTask"}
 # What docs/pinot.md lists as refused on purpose.
 REFUSED = {
     "upsertMeetupRsvp_schema.json": "the function 'toSphericalGeography' is not supported",
@@ -47,8 +46,4 @@ def test_each_is_accepted_or_refused_on_purpose(standalone, public_data, tmp_pat
         if name in REFUSED:
             api.request("POST", "/tables", config).assert_error(400, REFUSED[name])
             continue
-        tasks = config.get("task", {}).get("taskTypeConfigsMap", {})
-        for task_type in set(tasks) & MISSING_TASK_TYPES:
-            api.request("POST", "/tables", config).assert_error(400, f"the task type '{task_type}' is not supported")
-            del tasks[task_type]
         assert api.post("/tables", config)["unrecognizedProperties"] == {}, name

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import import_files
 import measuring
 import publish
 import stream
@@ -18,7 +19,7 @@ import upsert
 from measuring import PEER, Digest, Sample, answer, check, parquet_files
 
 BUILD = measuring.HERE.parents[1] / "build"
-WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert", "stream", "publish")
+WORKLOADS = ("concat", "rollup", "rollup-wide", "upsert", "stream", "import", "publish")
 
 
 def file_jobs(workload: str, data: Path, expected: Digest, options: argparse.Namespace) -> Iterator[tuple[str, Sample]]:
@@ -79,12 +80,14 @@ def main() -> None:
         print(upsert.load_distinct_keys(options))
         return
     chosen = options.workload or WORKLOADS
-    if on_files := [workload for workload in chosen if workload not in ("stream", "publish")]:
+    if on_files := [workload for workload in chosen if workload not in ("stream", "import", "publish")]:
         notes = ["A ratio is DuckDB's time over Tamp's: above 1, Tamp is faster."]
         print(measuring.table({workload: compare(workload, options, notes) for workload in on_files}))
         print("", *notes, "", sep="\n")
     if "stream" in chosen:
         print(stream.run(options))
+    if "import" in chosen:
+        print(import_files.run(options))
     # Last, as it loads a large library into this process.
     if "publish" in chosen:
         print(publish.run(options))

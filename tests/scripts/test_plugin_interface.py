@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-PINNED = {"version": 1, "arrow": 25, "digest": "29eb21660e61548b"}
+PINNED = {"version": 1, "arrow": 25, "digest": "51eb2c23c5e256fc"}
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADERS = re.findall(r"common/\w+/\w+\.h", (ROOT / "cmake/PluginInterface.cmake").read_text())

@@ -1,0 +1,1 @@
+tamp_library(sources PUBLIC tamp_plugin tamp_s3)

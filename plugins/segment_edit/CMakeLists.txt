@@ -1,0 +1,1 @@
+tamp_library(segment_edit PUBLIC tamp_plugin PRIVATE tamp_columnar tamp_delta)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/model/pipeline_config.h"
+#include "common/model/table_definition.h"
+
+namespace tamp::segment_edit {
+
+// As much of a table's rules for new rows as can be applied to stored ones. Expressions read only the schema's columns.
+struct Recipe {
+  std::vector<Transform> transforms;   // In the order in which they run.
+  std::vector<std::string> defaulted;  // Columns whose nulls get the fill value.
+  std::optional<Expression> filter;
+  bool filters_merged = false;  // It reads only dimensions, which a rollup leaves as they are.
+  std::vector<std::string> doubts;
+  std::string description;  // Equal for tables whose refreshed rows are.
+};
+
+Recipe RecipeFor(const TableDefinition& table, bool applies_filter);
+
+}  // namespace tamp::segment_edit
