@@ -92,7 +92,7 @@ def test_nothing_moves_twice_after_compaction_purge_undelete_or_a_reset(make_twi
     source.run_until_done("PurgeTask")
     source.merge_once(MOVE)
     source.api.delete(f"/segments/{source.raw_name}", type="REALTIME", segments=sorted(source.segment_names()))
-    Cli(source.api.url).text("table", "undelete", source.name)
+    Cli(source.api.url).text("table", "undelete", source.name, "--since", "1h")
     source.api.delete(f"/tasks/{MOVE}/{source.name}/metadata")
     end_with_a_recent_row(source)
     source.run_until_done(MOVE)
