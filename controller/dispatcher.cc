@@ -25,8 +25,19 @@ std::optional<std::string> Dispatcher::HoldOn(const Subtask& subtask) const {
   if (table == nullptr || subtask.state != SubtaskState::kWaiting) return std::nullopt;
   if (auto hold = controls_.HoldOn(table->root, subtask.task.type, subtask.ingests())) return hold;
   if (const auto holds = gate_.HoldsOn(*table, subtask.task.type); !holds.empty()) return holds.front().reason;
+  if (subtask.moves() && !InputsArePublished(*table, subtask)) return "its inputs are not yet published";
   const Streams::Pause* pause = streams_.HoldOn(subtask);
   return pause == nullptr ? std::nullopt : std::optional("its partition is paused: " + pause->reason);
+}
+
+// A restore takes each table to its last published version. Ids that the target has recorded must not be given out
+// again.
+bool Dispatcher::InputsArePublished(const TableState& table, const Subtask& subtask) const {
+  const int64_t published = tables_.publisher().ProgressOf(table.root).version;
+  return std::ranges::none_of(subtask.spec.segments, [&](const std::string& name) {
+    const auto input = table.segments.find(name);
+    return input != table.segments.end() && input->second.arrived_in > published;
+  });
 }
 
 std::optional<Instant> Dispatcher::LastHeld(const Lane& lane) const {

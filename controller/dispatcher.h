@@ -26,6 +26,7 @@ class Dispatcher {
   void Tick();
 
  private:
+  bool InputsArePublished(const TableState& table, const Subtask& subtask) const;
   void NoteHolds();
   void Wake();
   void Dispatch();

@@ -63,7 +63,7 @@ class Editor {
     if (columns.empty()) columns.push_back(edit_.reading->schema.fields.front().name);
     const RowIds unseen = edit_.removes_hidden_rows ? RowIds() : superseded_;
     const RowIds seen = all_ - unseen;
-    const DefinitionPtr part = Projection(*edit_.reading, columns);
+    const DefinitionPtr part = Projection(*WithoutDefaults(*edit_.reading, columns), columns);
     TAMP_ASSIGN(auto reader, OpenSegment(context_.store, order_.table_root, input_, part, {}, room_));
     reader = WithoutRows(std::move(reader), unseen);
     for (int64_t done = 0;;) {
@@ -145,6 +145,14 @@ class Editor {
 };
 
 }  // namespace
+
+DefinitionPtr WithoutDefaults(const TableDefinition& table, const std::vector<std::string>& columns) {
+  auto bare = std::make_shared<TableDefinition>(table);
+  for (FieldSpec& field : bare->schema.fields) {
+    if (std::ranges::count(columns, field.name) > 0) field.default_null_value.reset();
+  }
+  return bare;
+}
 
 Result<Proposal> EditSegment(const WorkOrder& order, const Edit& edit, const ExecutionContext& context) {
   if (order.inputs.size() != 1) return Internal("the subtask has {} inputs, and takes one", order.inputs.size());

@@ -13,8 +13,8 @@ namespace tamp::segment_edit {
 struct Edit {
   std::string name_prefix;
   std::string mark;
-  DefinitionPtr reading;  // The table, with the fill values that a column which the file lacks is to get.
-  std::vector<std::string> columns;
+  DefinitionPtr reading;             // The table, with the fill values that a column which the file lacks is to get.
+  std::vector<std::string> columns;  // One that the file lacks is judged as Delta readers see it: as null.
   // Optional. Gives the very batch that it got where no value changes.
   std::function<Result<BatchPtr>(const BatchPtr& batch)> change;
   // Optional. The rows to remove, as they are after `change`.
@@ -22,6 +22,9 @@ struct Edit {
   bool removes_hidden_rows = false;  // Superseded rows and winning deletes are judged too.
   bool converts = false;             // A file that `reading` reads otherwise than it is stored gets rewritten.
 };
+
+// The table, in which these columns are null where a file lacks them.
+DefinitionPtr WithoutDefaults(const TableDefinition& table, const std::vector<std::string>& columns);
 
 // Reads the edit's columns of the order's one input, and rewrites it only if something changes. The output has the
 // input's time range, order and row ids, less its superseded rows.

@@ -71,8 +71,12 @@ class PurgePlugin final : public TaskPlugin {
       return Skip{segment.name, "NO_MATCH", "its statistics rule the filter out"};
     };
     Plan plan{.warnings = config.doubts};
-    PlanRound(input, {kPurgeType, config.note, config.max_subtasks, excuse}, plan);
-    return plan;
+    const std::vector<std::string> blocked =
+        PlanRound(input, {kPurgeType, config.note, config.max_subtasks, excuse}, plan);
+    // An empty plan would say that the rows are gone.
+    if (blocked.empty() || !plan.subtasks.empty()) return plan;
+    return Conflict("{} segment(s) cannot be purged yet: {}. Wait for that subtask, or retry or cancel it",
+                    blocked.size(), blocked.front());
   }
 
   Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const override {

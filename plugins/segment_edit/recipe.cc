@@ -1,6 +1,7 @@
 #include "plugins/segment_edit/recipe.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tamp::segment_edit {
 namespace {
@@ -41,30 +42,38 @@ Result<Expression> OverStoredColumns(Expression expression, const TableDefinitio
   return expression;
 }
 
+// The columns that it reads, and those that the transforms compute them from.
+std::set<std::string> ColumnsBehind(const Expression& expression, const std::vector<Transform>& transforms) {
+  std::set<std::string> columns;
+  std::ranges::move(ColumnsOf(expression), std::inserter(columns, columns.end()));
+  for (auto each = transforms.rbegin(); each != transforms.rend(); ++each) {
+    if (columns.contains(each->column))
+      std::ranges::move(ColumnsOf(each->expression), std::inserter(columns, columns.end()));
+  }
+  return columns;
+}
+
 // A row must not be removed for a value that it did not come with.
-Result<Expression> StoredFilter(const TableDefinition& table) {
+Result<Expression> StoredFilter(const TableDefinition& table, const std::vector<Transform>& transforms) {
   if (table.config.upsert && table.config.upsert->partial) return Invalid("a partial upsert's rows are merged ones");
   int nodes = 0;
   TAMP_ASSIGN(Expression filter, OverStoredColumns(*table.pipeline->filter, table, nodes));
-  const std::vector<std::string> columns = ColumnsOf(filter);
+  const std::set<std::string> columns = ColumnsBehind(filter, transforms);
   if (columns.empty()) return Invalid("it reads no column");
   for (const std::string& name : columns) {
     const FieldSpec& field = *table.schema.Find(name);
     if (table.FillValue(field) || field.max_length)
-      return Invalid("it reads {}, whose default or maxLength may have changed the values", Quoted(name));
+      return Invalid("it rests on {}, whose default or maxLength may have changed the values", Quoted(name));
   }
   return filter;
 }
 
 void AddFilter(const TableDefinition& table, Recipe& recipe) {
-  Result<Expression> filter = StoredFilter(table);
+  Result<Expression> filter = StoredFilter(table, recipe.transforms);
   if (!filter.ok()) {
     recipe.doubts.push_back("filterFunction is not applied to stored rows: " + filter.status().message());
     return;
   }
-  recipe.filters_merged = std::ranges::all_of(ColumnsOf(*filter), [&](const std::string& name) {
-    return table.schema.Find(name)->kind == FieldKind::kDimension;
-  });
   recipe.filter = std::move(*filter);
 }
 
@@ -81,6 +90,18 @@ void AddTransforms(const TableDefinition& table, Recipe& recipe) {
                                           stored.status().message()));
     }
   }
+}
+
+// Only a level that the table still lists, among others that neither roll up nor round, is known to keep values.
+bool MayHaveMergedValues(const TableConfig& config, const Segment& segment) {
+  if (!segment.merge_level) return false;
+  const auto block = config.tasks.find("MergeRollupTask");
+  if (block == config.tasks.end() || !block->second.contains(*segment.merge_level + ".bucketTimePeriod")) return true;
+  return std::ranges::any_of(block->second, [](const auto& entry) {
+    const auto& [key, value] = entry;
+    return (key.ends_with(".mergeType") && EqualsIgnoreCase(Trim(value), "rollup")) ||
+           key.ends_with(".roundBucketTimePeriod");
+  });
 }
 
 std::string Spelled(const Expression& expression) {
@@ -110,6 +131,26 @@ Recipe RecipeFor(const TableDefinition& table, bool applies_filter) {
     if (table.FillValue(field) && !PlacesRows(table, field.name)) recipe.defaulted.push_back(field.name);
   }
   recipe.description = DescribeRecipe(table, recipe);
+  return recipe;
+}
+
+Recipe RecipeForSegment(Recipe recipe, const TableDefinition& table, const Segment& segment) {
+  recipe.doubts.clear();
+  if (!MayHaveMergedValues(table.config, segment)) return recipe;
+  const std::vector<Transform> all = recipe.transforms;
+  const auto is_dimension = [&](const std::string& name) {
+    return table.schema.Find(name)->kind == FieldKind::kDimension;
+  };
+  const auto leaves_out = [&](const std::string& what, const Expression& expression) {
+    if (std::ranges::all_of(ColumnsBehind(expression, all), is_dimension)) return false;
+    recipe.doubts.push_back(
+        fmt::format("{} is not applied to {}, whose metrics and times may be merged ones", what, segment.name));
+    return true;
+  };
+  std::erase_if(recipe.transforms, [&](const Transform& transform) {
+    return leaves_out("the transform of " + Quoted(transform.column), {Expression::Kind::kColumn, transform.column});
+  });
+  if (recipe.filter && leaves_out("filterFunction", *recipe.filter)) recipe.filter.reset();
   return recipe;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/model/pipeline_config.h"
+#include "common/model/segment.h"
 #include "common/model/table_definition.h"
 
 namespace tamp::segment_edit {
@@ -14,11 +15,14 @@ struct Recipe {
   std::vector<Transform> transforms;   // In the order in which they run.
   std::vector<std::string> defaulted;  // Columns whose nulls get the fill value.
   std::optional<Expression> filter;
-  bool filters_merged = false;  // It reads only dimensions, which a rollup leaves as they are.
   std::vector<std::string> doubts;
   std::string description;  // Equal for tables whose refreshed rows are.
 };
 
 Recipe RecipeFor(const TableDefinition& table, bool applies_filter);
+
+// The part of it that holds for this segment, whose metrics a merge may have combined and whose times it may have
+// rounded. Its doubts say what was left out.
+Recipe RecipeForSegment(Recipe recipe, const TableDefinition& table, const Segment& segment);
 
 }  // namespace tamp::segment_edit

@@ -79,17 +79,8 @@ Result<std::vector<int32_t>> FilteredRows(const arrow::RecordBatch& batch, const
   return rows;
 }
 
-// The recipe fills these columns itself, after their transforms have had their turn.
-DefinitionPtr WithoutDefaults(const TableDefinition& table, const std::vector<std::string>& columns) {
-  auto bare = std::make_shared<TableDefinition>(table);
-  for (FieldSpec& field : bare->schema.fields) {
-    if (std::ranges::count(columns, field.name) > 0) field.default_null_value.reset();
-  }
-  return bare;
-}
-
-// The recipe and the table outlive it.
-Edit EditFor(const Recipe& recipe, const TableDefinition& table, const Segment& input) {
+// The recipe and the table outlive it. The recipe gives defaults itself, after transforms have had their turn.
+Edit EditFor(const Recipe& recipe, const TableDefinition& table) {
   Edit edit{.name_prefix = "refreshed",
             .mark = NoteFor(recipe.description),
             .reading = WithoutDefaults(table, recipe.defaulted),
@@ -100,7 +91,7 @@ Edit EditFor(const Recipe& recipe, const TableDefinition& table, const Segment& 
     std::ranges::move(ColumnsOf(transform.expression), std::back_inserter(edit.columns));
   }
   if (!edit.columns.empty()) edit.change = [&](const BatchPtr& batch) { return FillNulls(batch, recipe, table); };
-  if (recipe.filter && (recipe.filters_merged || !input.merge_level)) {
+  if (recipe.filter) {
     std::ranges::move(ColumnsOf(*recipe.filter), std::back_inserter(edit.columns));
     edit.remove = [&](const arrow::RecordBatch& batch) { return FilteredRows(batch, *recipe.filter, table.schema); };
   }
@@ -133,8 +124,12 @@ class RefreshPlugin final : public TaskPlugin {
     const auto block = table.config.tasks.find(kRefreshType);
     if (block == table.config.tasks.end()) return Invalid("the table no longer lists {}", kRefreshType);
     if (order.inputs.empty()) return Internal("the subtask has no input");
-    TAMP_ASSIGN(const Recipe recipe, ReadRecipe(table, block->second));
-    return EditSegment(order, EditFor(recipe, table, order.inputs.front()), context);
+    TAMP_ASSIGN(Recipe recipe, ReadRecipe(table, block->second));
+    recipe = RecipeForSegment(std::move(recipe), table, order.inputs.front());
+    TAMP_ASSIGN(Proposal proposal, EditSegment(order, EditFor(recipe, table), context));
+    if (!recipe.doubts.empty()) proposal.result["leftOut"] = recipe.doubts.front();
+    proposal.warnings = std::move(recipe.doubts);
+    return proposal;
   }
 };
 

@@ -18,8 +18,9 @@ struct Round {
   std::function<std::optional<Skip>(const Segment& segment, const TaskMark* mark)> excuse;
 };
 
-// Gives each segment that is due a subtask: those with no mark first, and then the oldest mark.
-void PlanRound(const PlanInput& input, const Round& round, Plan& plan);
+// Gives each segment that is due a subtask: those with no mark first, and then the oldest mark. Returns a line on each
+// that is due, but is parked or claimed by another task type.
+std::vector<std::string> PlanRound(const PlanInput& input, const Round& round, Plan& plan);
 
 // A short note that stands for this text.
 std::string NoteFor(std::string_view settings);

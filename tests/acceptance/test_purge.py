@@ -6,7 +6,7 @@ import pytest
 from api import wait_until
 from delta_tables import UPSERT, DeltaTable, changes, values
 from servers import Cli, Cluster
-from tables import DAY, HOUR, daily_rollup, days_ago, event, events, tasks
+from tables import DAY, HOUR, column, daily_rollup, days_ago, event, events, tasks
 from versions import KEYED, Versions, keyed_rows
 
 PURGE = "PurgeTask"
@@ -146,3 +146,17 @@ def test_a_bad_filter_is_refused_and_a_hold_stops_a_purge(new_table):
     table.set_task(PURGE, purgeFilter="page").json()
     cli.fails("task", "run", PURGE, "--table", table.name, naming=["purgeFilter"])
     table.assert_holds()
+    corrected = {"taskType": PURGE, "tableName": table.name, "taskConfigs": {"purgeFilter": "page = 'cart'"}}
+    table.api.request("POST", "/tasks/execute", corrected).assert_error(409, "cannot be purged yet", "parked")
+
+
+def test_a_column_that_a_file_lacks_is_null_as_readers_see_it(delta_table):
+    table = delta_table()
+    table.load([event(days_ago(3), page=page) for page in ("home", "cart")])
+    table.schema["dimensionFieldSpecs"].append(column("plan", "STRING", defaultNullValue="none"))
+    table.save_schema()
+
+    purge(table, "plan = 'none'")
+    assert table.rows("page") == [("cart",), ("home",)]
+    purge(table, "plan IS NULL AND page = 'cart'")
+    assert table.rows("page", "plan") == [("home", "none")]

@@ -108,3 +108,33 @@ def test_a_value_that_cannot_be_computed_fails_its_segment_alone(delta_table):
     assert bad in parked["info"]
     assert "'number'" in parked["info"]
     assert {row["number"] for row in table.agreed_rows()} == {None, 12}
+
+
+def test_a_default_that_stood_in_for_a_missing_value_removes_no_row(delta_table):
+    metrics = [column("clicks", "LONG", defaultNullValue=0), column("revenue", "DOUBLE"), column("total", "DOUBLE")]
+    ingestion = {
+        "transformConfigs": [{"columnName": "total", "transformFunction": "clicks * revenue"}],
+        "filterConfig": {"filterFunction": "total = 0"},
+    }
+    table = delta_table(schema={"metricFieldSpecs": metrics}, ingestionConfig=ingestion, task=tasks(**LISTED))
+    table.load([event(days_ago(3), clicks=None)])
+
+    table.run_until_done(REFRESH)
+
+    assert table.rows("page") == [("home",)]
+    assert "rests on 'clicks'" in table.plan(REFRESH)["warnings"][0]
+
+
+def test_rolled_up_rows_get_only_dimensions_that_follow_from_dimensions(delta_table):
+    table = delta_table(task=tasks(MergeRollupTask=daily_rollup(), **LISTED))
+    table.load([event(days_ago(3), clicks=6)] * 3)
+    table.merge()
+    table.schema["metricFieldSpecs"] = [*table.schema["metricFieldSpecs"], column("visits", "LONG")]
+    size = "CASE WHEN clicks > 10 THEN 'big' ELSE 'small' END"
+    columns = [column("loud", "STRING"), column("size", "STRING")]
+    add_columns(table, *columns, loud="upper(page)", size=size, visits="length(page) / 4")
+
+    [result] = table.results(*table.run_until_done(REFRESH))
+
+    assert table.rows("loud", "size", "visits") == [("HOME", None, None)]
+    assert "may be merged" in result["leftOut"]

@@ -20,9 +20,8 @@ Result<std::vector<std::string>> CheckMoveKeys(StringMap block) {
       return Invalid("{}: the key is spelled aggregationType", Printable(key));
   }
   std::erase_if(block, [](const auto& entry) { return entry.first.ends_with(".aggregationType"); });
-  return CheckKeyNames(block,
-                       {"bucketTimePeriod", "bufferTimePeriod", "roundBucketTimePeriod", "mergeType", "collectorType",
-                        "maxNumRecordsPerSegment", "eraseDimensionValues", "segmentMapperFileSizeThresholdInBytes"});
+  return CheckKeyNames(block, {"bucketTimePeriod", "bufferTimePeriod", "roundBucketTimePeriod", "mergeType",
+                               "collectorType", "maxNumRecordsPerSegment", "segmentMapperFileSizeThresholdInBytes"});
 }
 
 }  // namespace
@@ -33,6 +32,7 @@ Result<MoveConfig> ParseMoveConfig(const TableDefinition& source, const StringMa
   TAMP_ASSIGN(config.doubts, CheckMoveKeys(task_config));
   const TaskKeys keys{task_config};
   StringMap settings = task_config;
+  settings.erase("eraseDimensionValues");
   settings["bucketTimePeriod"] = keys.Text("bucketTimePeriod").value_or("1d");
   settings["mergeType"] = keys.Text("mergeType").value_or(keys.Text("collectorType").value_or(""));
   TAMP_ASSIGN(config.settings, ReadSettings(source, TaskKeys{settings}, "bucketTimePeriod"));

@@ -72,19 +72,24 @@ class MovePlanner {
       if (newest == nullptr || newest->ids().back() < ids.back()) newest = &segment;
       if (MovedRowsOf(input_.table, segment, target_).size() == segment.rows) {
         plan_.skipped.push_back({name, "ALREADY_MOVED", "to " + target_.name()});
-      } else if (claim != claims_.end() && claim->second->parked) {
+        continue;
+      }
+      const auto remainder = stored_remainders_.find(segment.file);
+      const bool known = remainder != stored_remainders_.end();
+      if (known) remainders_.insert(*remainder);
+      const TimeRange time{WithinRange(known ? remainder->second : segment.time->start),
+                           WithinRange(segment.time->end)};
+      if (claim != claims_.end() && claim->second->parked) {
         plan_.skipped.push_back({name, kClaimed, fmt::format("by {}", claim->second->name)});
+        parked_from_ = std::min(parked_from_, FloorTo(time.start, bucket_));
       } else {
-        const auto remainder = stored_remainders_.find(segment.file);
-        const bool known = remainder != stored_remainders_.end();
-        if (known) remainders_.insert(*remainder);
-        pending_.push_back(
-            {&segment, {WithinRange(known ? remainder->second : segment.time->start), WithinRange(segment.time->end)}});
+        pending_.push_back({&segment, time});
       }
     }
     if (without_ids > 0) {
-      plan_.warnings.push_back(fmt::format("{} segment(s) that {} wrote will not move: load their rows into {}",
-                                           without_ids, kTaskType, target_.name()));
+      plan_.warnings.push_back(
+          fmt::format("{} segment(s) that {} wrote will not move, and it is not known which of their rows {} has",
+                      without_ids, kTaskType, target_.name()));
     }
     std::ranges::sort(pending_, {}, [](const Pending& each) { return std::tie(each.time.start, each.segment->name); });
   }
@@ -143,7 +148,7 @@ class MovePlanner {
     if (spec.segments.empty()) return;
     spec.configs[kWindowStartKey] = std::to_string(EpochMs(FloorTo(pending_.front().time.start, bucket_)));
     spec.configs[kWindowEndKey] = std::to_string(EpochMs(end));
-    spec.configs[kMoveWatermarkKey] = std::to_string(EpochMs(std::max(watermark_, end)));
+    spec.configs[kMoveWatermarkKey] = std::to_string(EpochMs(std::max(watermark_, std::min(end, parked_from_))));
     spec.configs[kRemaindersKey] = WriteRemainders(remainders_);
     plan_.subtasks.push_back(std::move(spec));
   }
@@ -154,6 +159,7 @@ class MovePlanner {
   const Millis bucket_;
   Plan plan_;
   Instant watermark_ = Instant::min();
+  Instant parked_from_ = Instant::max();  // Later windows move, but the watermark stops here.
   Remainders stored_remainders_;
   std::unordered_map<std::string_view, const UnfinishedSubtask*> claims_;
   std::string_view busy_with_;

@@ -50,6 +50,7 @@ class MovePlanTest : public testing::Test {
     EXPECT_EQ(plan.subtasks.size(), 1);
     EXPECT_EQ(plan.skipped.size() + spec.segments.size(), source.segments.size());
     EXPECT_TRUE(spec.plugin_state.empty()) << "the watermark moves only on success";
+    planned_watermark = FromEpochMs(std::stoll(spec.configs.at("watermarkMs")));
     const auto day = [&](const char* key) {
       return (FromEpochMs(std::stoll(spec.configs.at(key))) - March(0)) / std::chrono::days(1);
     };
@@ -57,6 +58,7 @@ class MovePlanTest : public testing::Test {
   }
 
   Instant now = March(10, 12);
+  Instant planned_watermark;
   TableState source{.root = "source"};
   TableState target{.root = "target"};
   std::vector<UnfinishedSubtask> unfinished;
@@ -103,6 +105,7 @@ TEST_F(MovePlanTest, AWindowWaitsForARunningClaimButNotForAParkedOne) {
   EXPECT_EQ(Planned(), "TABLE_BUSY");
   unfinished.front().parked = true;
   EXPECT_EQ(Planned(), "b 4-5");
+  EXPECT_EQ(planned_watermark, March(4));
 }
 
 TEST_F(MovePlanTest, MovedRowsAreRefusedASecondTimeAndAreKnownAfterEachUndeletion) {
