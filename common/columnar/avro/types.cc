@@ -166,9 +166,14 @@ DataType SingleValueType(const Type& type) {
 
 }  // namespace
 
-Result<WriterSchema> ParseWriterSchema(std::string_view text, bool logical_types) {
+Result<WriterSchema> ParseWriterSchema(std::string_view text, bool logical_types,
+                                       std::span<const std::string> referenced) {
   TAMP_ASSIGN(const Json document, ParseJson(text));
   SchemaParser parser(logical_types);
+  for (const std::string& other : referenced) {
+    TAMP_ASSIGN(const Json definitions, ParseJson(other));
+    TAMP_TRY(parser.Parse(definitions, ""));
+  }
   TAMP_ASSIGN(parser.schema.root, parser.Parse(document, ""));
   return std::move(parser.schema);
 }

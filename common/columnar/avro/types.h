@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,8 +52,10 @@ struct WriterSchema {
   std::vector<std::unique_ptr<Type>> types;
 };
 
-// Without `logical_types`, each value has its base type.
-Result<WriterSchema> ParseWriterSchema(std::string_view text, bool logical_types = true);
+// Without `logical_types`, each value has its base type. The text may use the names that `referenced` define, and
+// each of those the names before it.
+Result<WriterSchema> ParseWriterSchema(std::string_view text, bool logical_types = true,
+                                       std::span<const std::string> referenced = {});
 
 // The only branch of a union that is not null. Any other type is given back.
 const Type& WithoutNull(const Type& type);
