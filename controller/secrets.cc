@@ -12,6 +12,11 @@ bool IsBareVariable(std::string_view text) {
   return text.starts_with("${") && text.find_first_of(":}") == text.size() - 1 && text.ends_with('}');
 }
 
+// Confluent's client takes a login in the URL.
+bool NamesRegistryUrl(std::string_view key) {
+  return key.ends_with("registry.rest.url") || key.ends_with("registry.url");
+}
+
 // What tells one stream or source from another.
 Json IdentityOf(const Json& item) {
   Json identity;
@@ -52,6 +57,7 @@ Json MaskedValue(std::string_view key, Json value) {
   for (const char* by_column : {"partialUpsertStrategies", "columnPartitionMap"}) {
     if (key.find(by_column) != std::string_view::npos) return value;
   }
+  if (NamesRegistryUrl(key) && DumpJson(value).find('@') != std::string::npos) return kSecretMask;
   if (!NamesSecret(key)) return Masked(std::move(value));
   const std::string text = value.is_string() ? value.get<std::string>() : "other";
   const bool tells_nothing = value.is_null() || value.is_boolean() || text.empty() || IsBareVariable(text);
@@ -70,7 +76,7 @@ Status Unmask(Json& config, const Json& stored) {
     if (config.is_array() && stored.is_array()) before = Counterpart(value, stored);
     if (config.is_object() && stored.is_object()) before = stored.value(key, Json());
     if (value.is_structured()) TAMP_TRY(Unmask(value, before));
-    if (value != kSecretMask || !NamesSecret(key)) continue;
+    if (value != kSecretMask || !(NamesSecret(key) || NamesRegistryUrl(key))) continue;
     if (before.is_null())
       return Invalid("{} is masked, and no value is stored for it: give the secret itself", Quoted(key));
     value = std::move(before);

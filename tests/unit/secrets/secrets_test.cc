@@ -19,6 +19,16 @@ TEST(SecretsTest, MasksValuesOfAnyShapeButNotColumnsOrVariables) {
   EXPECT_EQ(shown, config);
 }
 
+TEST(SecretsTest, ARegistryUrlIsMaskedIfItHoldsALogin) {
+  const Json config = Must(ParseJson(R"({"a.schema.registry.rest.url": "http://a,http://u:p@b",
+      "b.schema.registry.rest.url": "http://a", "schema.registry.basic.auth.user.info": "u:p"})"));
+  Json shown = Masked(config);
+  EXPECT_EQ(shown, Must(ParseJson(R"({"a.schema.registry.rest.url": "*****",
+      "b.schema.registry.rest.url": "http://a", "schema.registry.basic.auth.user.info": "*****"})")));
+  Must(Unmask(shown, config));
+  EXPECT_EQ(shown, config);
+}
+
 TEST(SecretsTest, APasswordStaysWithItsOwnBrokers) {
   const Json stored =
       Must(ParseJson(R"([{"broker.list": "a", "password": "for a"}, {"broker.list": "b", "password": "for b"}])"));
