@@ -8,6 +8,7 @@
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/json/token_column.h"
 #include "common/columnar/value_text.h"
+#include "common/intake/writer_schemas.h"
 
 namespace tamp::intake {
 namespace {
@@ -46,7 +47,8 @@ int64_t Decoded::AddedRows(size_t end) const {
   return added;
 }
 
-Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes)
+Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes,
+                 const WriterSchemas* schemas)
     : table_(table),
       pipeline_(table.pipeline ? std::make_unique<transform::RowPipeline>(table) : nullptr),
       fields_(pipeline_ ? pipeline_->reading()->schema : table.schema),
@@ -57,6 +59,8 @@ Decoder::Decoder(const TableDefinition& table, const StreamConfig& config, int32
       rules_(table),
       row_(fields_.fields.size()) {
   InitializeArrow();
+  TAMP_CHECK(config.avro.has_value() == (schemas != nullptr));
+  if (schemas != nullptr) avro_.emplace(*schemas, fields_, static_cast<size_t>(max_value_bytes));
   for (size_t column = 0; column < row_.size(); ++column) {
     const std::string& name = fields_.fields[column].name;
     if (const json::Origin origin = json::OriginOf(name); origin != json::Origin::kValue) {
@@ -82,14 +86,9 @@ size_t Decoder::ColumnOf(std::string_view name) const { return table_.schema.Fin
 
 Result<Decoded> Decoder::Decode(const HeldRecords& held, size_t first) {
   const std::span<const stream::Record> rest = held.records().subspan(first);
-  const size_t count = std::min(rest.size(), most_records_);
-  TAMP_ASSIGN(Decoded decoded, DecodeRows(rest.first(count), nullptr));
-  // What the pipeline leaves is split again by the next call, so it is not given much more than it takes.
-  if (decoded.records < count) {
-    most_records_ = decoded.records;
-  } else if (count == most_records_) {
-    most_records_ += 1 + count / 4;
-  }
+  const size_t most = most_records_;
+  TAMP_ASSIGN(Decoded decoded, DecodeRows(rest.first(std::min(rest.size(), most)), nullptr));
+  if (decoded.records == most) most_records_ += 1 + most / 4;
   return decoded;
 }
 
@@ -117,7 +116,14 @@ Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, con
   Decoded decoded{.records = records.size()};
   texts_.Clear();
   tokens_.resize(records.size() * row_.size());
+  forms_.assign(row_.size(), std::nullopt);
+  avro_text_bytes_ = 0;
   for (int32_t number = 0; number < std::ssize(records); ++number) {
+    // Avro may take far more room as text than its records' bytes led the caller to expect.
+    if (std::cmp_greater(avro_text_bytes_, max_value_bytes_)) {
+      decoded.records = number;
+      break;
+    }
     const stream::Record& record = records[number];
     if (!record.value && !config_.null_value_deletes) continue;
     std::ranges::fill(row_, json::Token());
@@ -128,6 +134,10 @@ Result<Decoded> Decoder::DecodeRows(std::span<const stream::Record> records, con
     if (!read.ok()) {
       decoded.faults[number] = {HaltCause::kBadRecord, read.message()};
       continue;
+    }
+    if (avro_ && !JoinForms(record)) {
+      decoded.records = number;
+      break;
     }
     if (record.value && !unknown_.empty()) NoteUnknownFields(number, decoded);
     ReadRecordColumns(record);
@@ -153,9 +163,29 @@ Status Decoder::ReadValue(std::string_view value) {
   if (std::ssize(value) > max_value_bytes_) {
     return Invalid("the value has {} bytes, and this minion's memory limit allows {}", value.size(), max_value_bytes_);
   }
+  if (avro_) {
+    TAMP_ASSIGN(avro_fields_, avro_->Read(value, texts_, row_, unknown_, avro_text_bytes_));
+    return {};
+  }
   const Status split = splitter_.SplitObject(value, texts_, members_);
   if (!split.ok()) return Invalid("the value {}", split.message());
   return matcher_.Match(members_, row_, unknown_);
+}
+
+// A column of a batch has one type. False if the row that was just read needs another, and so the next batch.
+bool Decoder::JoinForms(const stream::Record& record) {
+  const auto form_of = [&](size_t column) -> std::optional<avro::Form> {
+    if (record.value) return avro_fields_->FormOf(column);
+    return row_[column].kind == Kind::kNull ? std::nullopt : std::optional(avro::Form::kText);
+  };
+  for (size_t column = 0; column < row_.size(); ++column) {
+    const std::optional<avro::Form> form = form_of(column);
+    if (form && forms_[column] && form != forms_[column]) return false;
+  }
+  for (size_t column = 0; column < row_.size(); ++column) {
+    if (!forms_[column]) forms_[column] = form_of(column);
+  }
+  return true;
 }
 
 Status Decoder::ReadErasure(const stream::Record& record) {
@@ -172,6 +202,10 @@ Status Decoder::ReadErasure(const stream::Record& record) {
       if (is_object || value_key_columns_.size() > 1) {
         return Invalid("the value is null, and the key {} is not a JSON object with the field {}",
                        QuotedBytes(*record.key), Quoted(table_.schema.fields[column].name));
+      }
+      if (avro_ && FramedSchemaId(*record.key) && table_.schema.fields[column].type != DataType::kBytes) {
+        return Invalid(
+            "the value is null, and the key is in a schema registry's framing: only JSON or text can delete");
       }
       row_[column] = BytesToken(record.key);
     }
@@ -241,6 +275,8 @@ Result<RawBatch> Decoder::RunPipeline(std::span<const stream::Record> records, t
   if (output.end < input.raw.rows) {
     const int32_t end = decoded.record_of[output.end];
     decoded.records = end;
+    // What the pipeline leaves is split again by the next call, so it is not given much more than it takes.
+    most_records_ = end;
     decoded.faults.erase(decoded.faults.lower_bound(end), decoded.faults.end());
     std::erase_if(decoded.unknown_fields, [&](const auto& entry) { return entry.first >= end; });
   }
@@ -256,8 +292,10 @@ Status Decoder::BuildBatch(std::span<const stream::Record> records, Decoded& dec
   std::vector<BadValues> bad_values(row_.size());
   for (size_t column = 0; column < row_.size(); ++column) {
     const auto tokens = std::span(tokens_).subspan(column * records.size(), raw.rows);
-    TAMP_ASSIGN(raw.columns.emplace_back(),
-                json::ColumnOfTokens(tokens, fields_.fields[column], splitter_, bad_values[column]));
+    const avro::Form form = forms_[column].value_or(avro::Form::kText);
+    TAMP_ASSIGN(const ArrayPtr gathered, json::ColumnOfTokens(tokens, avro::GatheredAs(form, fields_.fields[column]),
+                                                              splitter_, bad_values[column]));
+    TAMP_ASSIGN(raw.columns.emplace_back(), avro::InForm(form, gathered));
   }
   BadRows bad_rows;
   if (pipeline_) {

@@ -11,6 +11,7 @@
 #include "common/columnar/json/record_columns.h"
 #include "common/columnar/row_rules.h"
 #include "common/columnar/transform/row_pipeline.h"
+#include "common/intake/avro_rows.h"
 #include "common/intake/held_records.h"
 #include "common/stream/stream.h"
 
@@ -30,15 +31,17 @@ struct Decoded {
   int64_t AddedRows(size_t end) const;
 };
 
-// Turns records with JSON values into rows. What becomes of a record never depends on those around it.
+// Turns records with JSON or Avro values into rows. What becomes of a record never depends on those around it.
 class Decoder {
  public:
   static constexpr size_t kMaxUnknownFields = 20;
 
-  // The table and the config must outlive it.
-  Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes);
+  // Its arguments must outlive it. Avro values need `schemas`, which have been prepared for each.
+  Decoder(const TableDefinition& table, const StreamConfig& config, int32_t partition, int64_t max_value_bytes,
+          const WriterSchemas* schemas = nullptr);
 
-  // The records from `first` on, numbered from there. A pipeline may stop early, after one at least, to save memory.
+  // The records from `first` on, numbered from there. It may stop early, after one at least: to save memory, or where
+  // an Avro field changes its type.
   Result<Decoded> Decode(const HeldRecords& held, size_t first = 0);
   // Each record's fields lie over those of the value at its place in `beneath`, if that is not null. A row whose time
   // neither gives takes the record's timestamp. The table must have no pipeline.
@@ -54,6 +57,7 @@ class Decoder {
   Result<Decoded> DecodeRows(std::span<const stream::Record> records, const HeldRecords* beneath);
   Status ReadOver(const stream::Record& record, std::optional<std::string_view> beneath);
   Status ReadValue(std::string_view value);
+  bool JoinForms(const stream::Record& record);
   Status ReadErasure(const stream::Record& record);
   void ReadRecordColumns(const stream::Record& record);
   json::Token TimeToken(const stream::Record& record, const FieldSpec& field);
@@ -74,13 +78,17 @@ class Decoder {
   std::vector<size_t> value_key_columns_;  // The columns of the primary key that come from a value.
   json::JsonSplitter splitter_;
   json::FieldMatcher matcher_;
+  std::optional<AvroRows> avro_;
   RowRules rules_;
   std::deque<std::string> unknown_names_;
   size_t most_records_ = SIZE_MAX;  // About what the pipeline takes at once.
 
   json::Arena texts_;
-  std::vector<json::Token> tokens_;  // Of the batch, column after column.
+  std::vector<json::Token> tokens_;               // Of the batch, column after column.
+  std::vector<std::optional<avro::Form>> forms_;  // Of the batch's columns, once a row has decided it.
+  size_t avro_text_bytes_ = 0;
   // Of the record that is being read.
+  const avro::RecordFields* avro_fields_ = nullptr;
   std::vector<json::Member> members_;
   std::vector<json::Token> row_;
   std::vector<std::string_view> unknown_;

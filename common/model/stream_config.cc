@@ -12,6 +12,7 @@ namespace tamp {
 namespace {
 
 constexpr std::string_view kConsumerPrefix = "stream.kafka.consumer.prop.";
+constexpr std::string_view kDecoderPrefix = "stream.kafka.decoder.prop.";
 constexpr std::string_view kStartKey = "stream.kafka.consumer.prop.auto.offset.reset";
 constexpr std::string_view kFlush = "realtime.segment.flush.";
 constexpr int64_t kDefaultFlushBytes = int64_t{200} << 20;
@@ -116,12 +117,45 @@ Status ReadFlush(const ConfigObject& map, StreamConfig& stream) {
   return {};
 }
 
-Status ReadDecoding(const ConfigObject& map, const TableConfig& config, StreamConfig& stream) {
+// What these say is checked by the task type that reads them.
+Result<AvroValues> ReadAvroValues(const ConfigObject& map, bool from_registry) {
+  AvroValues avro;
+  const std::string source_key =
+      fmt::format("{}{}", kDecoderPrefix, from_registry ? "schema.registry.rest.url" : "schema");
+  TAMP_ASSIGN(std::string source, map.RequiredText(source_key));
+  if (from_registry) {
+    avro.registry_urls = SplitCommaList(source);
+    if (avro.registry_urls.empty()) return Invalid("{} names no URL", map.PathOf(source_key));
+  } else {
+    avro.schema = std::move(source);
+  }
+  for (const std::string& key : map.Keys()) {
+    if (!key.starts_with(kDecoderPrefix) || key == source_key) continue;
+    TAMP_ASSIGN(std::string value, map.Text(key));
+    if (!value.empty()) avro.registry_properties[key.substr(kDecoderPrefix.size())] = std::move(value);
+  }
+  return avro;
+}
+
+Status ReadDecoder(const ConfigObject& map, StreamConfig& stream) {
   constexpr std::string_view kDecoder = "stream.kafka.decoder.class.name";
   TAMP_ASSIGN(const std::string decoder, map.RequiredText(kDecoder));
-  if (!ToLower(decoder).ends_with("jsonmessagedecoder")) {
-    return Invalid("{}: {} is not supported, only a JSONMessageDecoder", map.PathOf(kDecoder), Quoted(decoder));
+  const auto is = [name = ToLower(decoder)](std::string_view ending) { return name.ends_with(ToLower(ending)); };
+  const bool from_registry = is("KafkaConfluentSchemaRegistryAvroMessageDecoder");
+  if (from_registry || is("SimpleAvroMessageDecoder")) {
+    TAMP_ASSIGN(stream.avro, ReadAvroValues(map, from_registry));
+    return {};
   }
+  // The registry's JSON has a header before it.
+  if (is("JSONMessageDecoder") && !is("SchemaRegistryJsonMessageDecoder")) return {};
+  return Invalid(
+      "{}: {} is not supported, only JSONMessageDecoder, SimpleAvroMessageDecoder and "
+      "KafkaConfluentSchemaRegistryAvroMessageDecoder",
+      map.PathOf(kDecoder), Quoted(decoder.substr(decoder.rfind('.') + 1)));
+}
+
+Status ReadDecoding(const ConfigObject& map, const TableConfig& config, StreamConfig& stream) {
+  TAMP_TRY(ReadDecoder(map, stream));
   const std::string unknown_key = OwnKey(map, "onUnknownField");
   TAMP_ASSIGN(const std::string unknown, map.Text(unknown_key, "warn"));
   if (EqualsIgnoreCase(unknown, "halt")) {

@@ -6,10 +6,13 @@
 
 #include "common/base/log.h"
 #include "common/columnar/array_tools.h"
+#include "common/columnar/arrays.h"
+#include "common/columnar/arrow_status.h"
 #include "common/intake/dead_letters.h"
 #include "common/intake/decoder.h"
 #include "common/intake/log_scan.h"
 #include "common/intake/segment_sink.h"
+#include "common/intake/writer_schemas.h"
 #include "common/keys/resolver.h"
 #include "plugins/stream_ingest/generator.h"
 
@@ -27,10 +30,36 @@ struct Refusals {
   int64_t stop_before = INT64_MAX;        // What lies further on has not been looked at, or is not listed.
 };
 
+bool IsStopping(const ExecutionContext& context) {
+  return context.cancelled || (context.winding_down != nullptr && *context.winding_down);
+}
+
+// Null for a stream of JSON.
+std::unique_ptr<intake::WriterSchemas> SchemasFor(const std::optional<intake::AvroSettings>& avro,
+                                                  const StreamConfig& config, const WorkOrder& order,
+                                                  const ExecutionContext& context, Registries& registries) {
+  if (!avro) return nullptr;
+  intake::RegistryLink link{registries.send, config.source.cluster.fetch_timeout,
+                            [&context] { return IsStopping(context); }};
+  return std::make_unique<intake::WriterSchemas>(*avro, registries.cache, order.table_root, std::move(link));
+}
+
+// Rows on their way out. Avro versions that take turns give batches of a row or two, which weigh many times what the
+// writer and the key index count for them, so they are joined first.
+struct Outgoing {
+  std::vector<BatchPtr> batches;
+  int64_t bytes = 0;
+  std::vector<int64_t> offsets;  // For each row.
+  keys::RowNotes notes;
+
+  bool full() const { return batches.size() >= 256 || bytes >= 64 * kKiB; }
+};
+
 // One reading of the range. Nothing of it lasts unless it is finished.
 class Pass {
  public:
-  Pass(const WorkOrder& order, const ExecutionContext& context, size_t stream, Refusals& refusals)
+  Pass(const WorkOrder& order, const ExecutionContext& context, size_t stream, Refusals& refusals,
+       std::unique_ptr<intake::WriterSchemas> schemas)
       : order_(order),
         context_(context),
         table_(*order.definition),
@@ -38,8 +67,9 @@ class Pass {
         read_(order.reads.front()),
         partition_(TablePartition(stream, read_.partition)),
         refusals_(refusals),
+        schemas_(std::move(schemas)),
         decoder_(table_, config_, read_.partition,
-                 std::max(context.usual_memory_bytes.value_or(context.memory_bytes) / 16, kMiB)),
+                 std::max(context.usual_memory_bytes.value_or(context.memory_bytes) / 16, kMiB), schemas_.get()),
         row_overhead_bytes_(decoder_.row_overhead_bytes()),
         batch_bytes_(std::clamp(context.memory_bytes / 64, 128 * kKiB, 2 * kMiB)),
         sink_(order, context, partition_),
@@ -59,18 +89,25 @@ class Pass {
 
   Status Read(keys::Resolver* resolver) {
     Status stored;
+    Status prepared;
+    int64_t latest = 0;
     const auto take = [&](const stream::Record& record) {
+      latest = record.offset;
+      if (schemas_ && record.value) prepared = schemas_->Prepare(*record.value);
+      if (!prepared.ok()) return false;
       Hold(record);
       if (held_.bytes() + std::ssize(held_.records()) * row_overhead_bytes_ >= batch_bytes_)
         stored = StoreHeld(resolver);
       const bool full = taken_ >= config_.flush_rows || taken_bytes_ >= config_.flush_bytes.value_or(INT64_MAX);
-      return stored.ok() && !progress_.halt && !full;
+      return stored.ok() && !progress_.halt && !full && !(schemas_ && schemas_->full());
     };
     const stream::ReadOptions options{.headers = decoder_.needs_headers() || table_.config.continue_on_error,
                                       .buffer_bytes = std::min(context_.memory_bytes / 8, 32 * kMiB)};
     TAMP_ASSIGN(scan_, intake::ScanLog({config_, read_, options, refusals_.stop_before, take}, context_));
     TAMP_TRY(stored);
-    return StoreHeld(resolver);
+    TAMP_TRY(StoreHeld(resolver));
+    if (!prepared.ok()) AwaitRegistry(latest, prepared);
+    return {};
   }
 
   bool met_refusal() const { return met_refusal_; }
@@ -87,6 +124,14 @@ class Pass {
   }
 
  private:
+  // The record stays unread, and the leader pauses the partition and has it tried again.
+  void AwaitRegistry(int64_t offset, const Status& cause) {
+    scan_.next_offset = offset;
+    if (progress_.halt || IsStopping(context_)) return;
+    scan_.outage = {config_.source.cluster.address, read_.topic, read_.partition, /*whole_cluster=*/false,
+                    cause.message()};
+  }
+
   void Hold(const stream::Record& record) {
     if (taken_++ == 0) sink_.NameAfter(record.offset);
     taken_bytes_ += std::ssize(record.key.value_or("")) + std::ssize(record.value.value_or(""));
@@ -100,7 +145,7 @@ class Pass {
       first += decoded.records;
     }
     held_.Clear();
-    return {};
+    return SendOutgoing(resolver);
   }
 
   Status StoreDecoded(std::span<const stream::Record> records, intake::Decoded& decoded, keys::Resolver* resolver) {
@@ -139,23 +184,32 @@ class Pass {
 
   Status StoreRows(std::span<const stream::Record> records, const intake::Decoded& decoded, keys::Resolver* resolver) {
     std::vector<int32_t> rows;
-    std::vector<int64_t> offsets;
-    keys::RowNotes notes;
     for (int32_t row = 0; row < std::ssize(decoded.record_of); ++row) {
       const int32_t number = decoded.record_of[row];
       if (number >= std::ssize(records) || decoded.faults.contains(number)) continue;
       rows.push_back(row);
-      offsets.push_back(records[number].offset);
-      if (config_.null_value_deletes) notes.erases.push_back(!records[number].value);
+      outgoing_.offsets.push_back(records[number].offset);
+      if (config_.null_value_deletes) outgoing_.notes.erases.push_back(!records[number].value);
     }
     if (rows.empty()) return {};
     TAMP_ASSIGN(const BatchPtr batch,
                 rows.size() == decoded.record_of.size() ? decoded.batch : TakeRows(decoded.batch, rows));
+    outgoing_.batches.push_back(batch);
+    outgoing_.bytes += ByteSize(*batch);
+    return outgoing_.full() || !schemas_ ? SendOutgoing(resolver) : Status();
+  }
+
+  Status SendOutgoing(keys::Resolver* resolver) {
+    Outgoing rows = std::exchange(outgoing_, {});
+    if (rows.batches.empty()) return {};
+    TAMP_ASSIGN(const BatchPtr batch, rows.batches.size() == 1
+                                          ? rows.batches.front()
+                                          : FromArrow(arrow::ConcatenateRecordBatches(rows.batches)));
     if (resolver == nullptr) return sink_.Add(batch);
-    notes.refuse = [this, offsets = std::move(offsets)](int64_t row, const Status& problem) {
+    rows.notes.refuse = [this, offsets = std::move(rows.offsets)](int64_t row, const Status& problem) {
       Refuse(offsets[row], problem);
     };
-    return resolver->Add(batch, std::vector(rows.size(), partition_), {}, std::move(notes));
+    return resolver->Add(batch, std::vector(batch->num_rows(), partition_), {}, std::move(rows.notes));
   }
 
   void Refuse(int64_t offset, const Status& problem) {
@@ -200,6 +254,7 @@ class Pass {
   const StreamRead& read_;
   int32_t partition_;  // The table's.
   Refusals& refusals_;
+  std::unique_ptr<intake::WriterSchemas> schemas_;
   intake::Decoder decoder_;
   int64_t row_overhead_bytes_;
   int64_t batch_bytes_;
@@ -207,6 +262,7 @@ class Pass {
   intake::DeadLetters dead_letters_;
 
   intake::HeldRecords held_;
+  Outgoing outgoing_;
   int64_t taken_ = 0;
   int64_t taken_bytes_ = 0;
   bool met_refusal_ = false;
@@ -217,7 +273,7 @@ class Pass {
 
 }  // namespace
 
-Result<Proposal> Ingest(const WorkOrder& order, const ExecutionContext& context) {
+Result<Proposal> Ingest(const WorkOrder& order, const ExecutionContext& context, Registries& registries) {
   if (order.reads.size() != 1) return Invalid("the subtask must read one partition, not {}", order.reads.size());
   if (context.streams == nullptr) return Internal("this minion cannot reach streams");
   const TableConfig& config = order.definition->config;
@@ -226,9 +282,15 @@ Result<Proposal> Ingest(const WorkOrder& order, const ExecutionContext& context)
   if (found == config.streams.end()) return Invalid("the table no longer reads the topic {}", Quoted(topic));
   const size_t stream = found - config.streams.begin();
 
+  std::optional<intake::AvroSettings> avro;
+  if (found->avro) {
+    TAMP_ASSIGN(avro, intake::ReadAvroSettings(*found->avro));
+  }
+  const auto schemas = [&] { return SchemasFor(avro, *found, order, context, registries); };
+
   Refusals refusals;
   if (!config.indexes_keys()) {
-    Pass pass(order, context, stream, refusals);
+    Pass pass(order, context, stream, refusals, schemas());
     TAMP_TRY(pass.Read(nullptr));
     return pass.Finish();
   }
@@ -236,7 +298,7 @@ Result<Proposal> Ingest(const WorkOrder& order, const ExecutionContext& context)
   TAMP_TRY(keys::WithIndex(order, context, [&](keys::HeldIndex index) -> Status {
     do {
       pass.reset();
-      pass = std::make_unique<Pass>(order, context, stream, refusals);
+      pass = std::make_unique<Pass>(order, context, stream, refusals, schemas());
       TAMP_TRY(pass->ReadThrough(index));
     } while (pass->met_refusal());
     return {};

@@ -1,6 +1,7 @@
 #include "plugins/stream_ingest/plugin.h"
 
 #include "common/columnar/json/record_columns.h"
+#include "common/intake/avro_settings.h"
 #include "common/stream/kafka.h"
 #include "plugins/stream_ingest/executor.h"
 #include "plugins/stream_ingest/generator.h"
@@ -14,7 +15,10 @@ class Plugin final : public TaskPlugin {
 
   Status Validate(const TableDefinition& table, const StringMap& /*task_config*/) const override {
     if (!AppliesTo(table)) return Invalid("the table has no streamConfigs or streamConfigMaps");
-    for (const StreamConfig& config : table.config.streams) TAMP_TRY(stream::CheckKafkaSettings(config.source.cluster));
+    for (const StreamConfig& config : table.config.streams) {
+      TAMP_TRY(stream::CheckKafkaSettings(config.source.cluster));
+      if (config.avro) TAMP_TRY(intake::CheckAvroSettings(*config.avro));
+    }
     return json::CheckRecordColumns(table.schema);
   }
 
@@ -34,8 +38,12 @@ class Plugin final : public TaskPlugin {
   Result<Plan> Generate(const PlanInput& input) const override { return PlanReads(input); }
 
   Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context) const override {
-    return Ingest(order, context);
+    return Ingest(order, context, registries_);
   }
+
+ private:
+  // It is small. As a LocalState it would take an equal share of memory from the task types that need theirs.
+  mutable Registries registries_;
 };
 
 }  // namespace

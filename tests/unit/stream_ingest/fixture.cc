@@ -6,7 +6,6 @@
 #include "common/base/json.h"
 #include "common/columnar/segment_reader.h"
 #include "common/keys/index_store.h"
-#include "plugins/stream_ingest/plugin.h"
 
 namespace tamp::test {
 namespace {
@@ -112,13 +111,14 @@ Result<Proposal> StreamedTable::Attempt(std::optional<int64_t> end) {
   for (const auto& [name, segment] : state.segments) order.inputs.push_back(segment);
   const TempDir scratch;
   FakeCluster cluster(log);
-  return stream_ingest::MakePlugin()->Execute(order, {.store = *store_,
-                                                      .scratch_dir = scratch.path(),
-                                                      .memory_bytes = memory_bytes,
-                                                      .cancelled = cancelled,
-                                                      .key_indexes = indexes_.get(),
-                                                      .streams = &cluster,
-                                                      .winding_down = &winding_down});
+  const ExecutionContext context{.store = *store_,
+                                 .scratch_dir = scratch.path(),
+                                 .memory_bytes = memory_bytes,
+                                 .cancelled = cancelled,
+                                 .key_indexes = indexes_.get(),
+                                 .streams = &cluster,
+                                 .winding_down = &winding_down};
+  return stream_ingest::Ingest(order, context, registries);
 }
 
 Proposal StreamedTable::Read(std::optional<int64_t> end) {

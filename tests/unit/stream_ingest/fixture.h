@@ -10,6 +10,7 @@
 #include "common/model/table_state.h"
 #include "common/plugin/executor.h"
 #include "common/stream/stream.h"
+#include "plugins/stream_ingest/executor.h"
 #include "tests/support/files.h"
 #include "tests/unit/columnar/tables.h"
 
@@ -60,6 +61,7 @@ class StreamedTable {
   FakeLog log;
   TableState state{.root = "root"};
   StreamPosition position;
+  stream_ingest::Registries registries;
   int64_t memory_bytes = 64 << 20;
   std::atomic<bool> cancelled = false;
   std::atomic<bool> winding_down = false;
