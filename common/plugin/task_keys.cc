@@ -51,7 +51,7 @@ Result<std::string_view> TaskKeys::Word(std::string_view key, std::span<const st
 }
 
 Result<std::string> TaskKeys::Topic(std::string_view key, const std::string& fallback) const {
-  const std::string topic(Trim(Text(key).value_or(fallback)));
+  std::string topic(Trim(Text(key).value_or(fallback)));
   if (topic.empty()) return Invalid("{} is required", Name(key));
   TAMP_TRY(CheckTopicName(topic).In(Name(key)));
   return topic;

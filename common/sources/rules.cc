@@ -63,7 +63,7 @@ Result<LocalPath> AdmitLocal(const Rules& rules, std::string_view uri) {
   }
   TAMP_ASSIGN(const std::string given, uri.starts_with('/') ? std::string(uri) : PathOfFileUri(uri));
   std::error_code error;
-  const LocalPath path = std::filesystem::weakly_canonical(given, error);
+  LocalPath path = std::filesystem::weakly_canonical(given, error);
   // One message, so that it tells nothing of what exists outside.
   if (error || given.find('\0') != std::string::npos || !LiesUnderAny(path, rules.roots)) {
     return Invalid("{} does not lead to a file under the controller's --ingest-roots", Quoted(given));
