@@ -15,6 +15,10 @@ target_compile_definitions(tamp_cli PUBLIC TAMP_VERSION="${PROJECT_VERSION}")
 
 add_library(tamp_main OBJECT main.cc)
 target_link_libraries(tamp_main PUBLIC tamp_cli)
+# No symbol is named, as it only replaces malloc. The sanitizers bring their own.
+if(NOT TAMP_SANITIZE)
+  target_link_options(tamp_main INTERFACE "LINKER:--push-state,--no-as-needed,${TAMP_TCMALLOC},--pop-state")
+endif()
 
 add_executable(tamp)
 target_link_libraries(tamp PRIVATE tamp_main)

@@ -15,7 +15,6 @@
 #include "common/base/cores.h"
 #include "common/base/ids.h"
 #include "common/base/json.h"
-#include "common/columnar/allocator.h"
 #include "common/columnar/local_files.h"
 #include "plugins/merge_rollup/compact.h"
 #include "plugins/upsert_compaction/files/compact.h"
@@ -174,6 +173,7 @@ std::string Report(const CompactJob& job, const CompactResult& result, const Dee
                       {"combinedRows", result.rows.combined},
                       {"droppedRows", result.rows.dropped},
                       {"spilledBytes", result.spilled_bytes},
+                      {"copiedRows", result.copied_rows},
                       {"outputs", outputs},
                       {"warnings", result.warnings}};
     return DumpJson(report, 2) + "\n";
@@ -191,7 +191,6 @@ Status RunCompact(const Arguments& arguments) {
   if (memory_bytes < kLeastMemoryBytes) {
     return Invalid("{} must be at least {}", arguments.Describe("memory-limit"), FormatSize(kLeastMemoryBytes));
   }
-  ChooseAllocator(memory_bytes, static_cast<int>(threads));
   TAMP_ASSIGN(const DefinitionPtr table, ReadTable(arguments.Text("schema"), arguments.Text("table")));
   TAMP_ASSIGN(const Compactor compact,
               ChooseCompactor(*table, arguments.Find("level")).In(Printable(arguments.Text("table"))));

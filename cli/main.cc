@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "cli/allocator.h"
 #include "cli/command_line.h"
 #include "cli/completion.h"
 #include "common/base/log.h"
@@ -77,6 +78,7 @@ int Run(const std::vector<std::string>& words) {
 }  // namespace tamp::cli
 
 int main(int argc, char** argv) {
+  tamp::cli::ConfigureAllocation();
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   // A limit on the size of files then fails a write, as a full disk does.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));

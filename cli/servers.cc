@@ -13,7 +13,6 @@
 #include "cli/s3_flags.h"
 #include "common/base/log.h"
 #include "common/base/thread_loop.h"
-#include "common/columnar/allocator.h"
 #include "common/http/openapi.h"
 #include "common/http/server.h"
 #include "common/http/url.h"
@@ -278,11 +277,6 @@ class Process {
 }  // namespace
 
 Status Serve(const ServerOptions& options) {
-  if (options.minion) {
-    const minion::Resources& resources = options.minion->resources;
-    ChooseAllocator(resources.memory_bytes, resources.slots * resources.threads);
-  }
-  // After the allocator is chosen, since a library may use Arrow as it loads.
   PluginSet plugins = BuiltInPlugins();
   if (options.plugin_dir) TAMP_TRY(LoadPlugins(*options.plugin_dir, plugins).In("--plugin-dir"));
   StopOnSignals();

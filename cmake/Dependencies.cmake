@@ -6,6 +6,7 @@ find_library(TAMP_ZOOKEEPER zookeeper_mt REQUIRED)
 find_library(TAMP_CCTZ cctz REQUIRED)
 find_library(TAMP_RDKAFKA rdkafka REQUIRED)
 find_library(TAMP_ROARING roaring REQUIRED)
+find_library(TAMP_TCMALLOC NAMES libtcmalloc_minimal.so.4 tcmalloc_minimal REQUIRED)
 find_path(TAMP_XXHASH_INCLUDE xxhash.h REQUIRED)
 
 # tamp_arrow: Arrow, its compute kernels and Parquet, from the pyarrow wheel in .venv or else from the system.

@@ -1,6 +1,6 @@
 #include "minion/runner.h"
 
-#include <malloc.h>
+#include <dlfcn.h>
 
 #include <filesystem>
 
@@ -72,11 +72,11 @@ Result<Proposal> Execute(const PluginSet& plugins, const WorkOrder& order, const
   }
 }
 
-// The next attempt may run on other threads, which would not reuse what this one freed.
+// An idle minion should be small.
 void ReturnFreedMemory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  // Tests and sanitized builds have no tcmalloc.
+  static const auto release = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "MallocExtension_ReleaseFreeMemory"));
+  if (release != nullptr) release();
 }
 
 std::shared_ptr<keys::IndexStore> OpenKeyIndexes(const fs::path& work_dir, int64_t memory_bytes, Metrics& metrics) {

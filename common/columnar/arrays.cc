@@ -5,6 +5,7 @@
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/concatenate.h>
+#include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/bitmap_ops.h>
@@ -169,17 +170,27 @@ class DictionaryEncoder {
       return;
     }
     const RawVector<int32_t> new_codes(text.length(), 0);
-    for (const ArrayPtr& chunk : chunks) {
-      const auto* in = chunk->data()->GetValues<int32_t>(1);
-      ForEachValid(*chunk, [&](int64_t row) { new_codes[in[row]] = 1; });
-    }
+    MarkUsedEntries(chunks, new_codes);
     for (int64_t entry = 0; entry < text.length(); ++entry) {
       if (new_codes[entry] != 0) new_codes[entry] = values_.Add(text.GetView(entry));
     }
     for (const ArrayPtr& chunk : chunks) {
       const auto* in = chunk->data()->GetValues<int32_t>(1);
       int32_t* out = NextCodes(*chunk);
-      ForEachValid(*chunk, [&](int64_t row) { out[row] = new_codes[in[row]]; });
+      ForEachValid(*chunk, [=, code_of = new_codes.data()](int64_t row) { out[row] = code_of[in[row]]; });
+    }
+  }
+
+  // A small dictionary is soon seen to be all in use, and the other rows need not be looked at.
+  static void MarkUsedEntries(std::span<const ArrayPtr> chunks, std::span<int32_t> used) {
+    const int64_t step = std::max<int64_t>(4096, 16 * std::ssize(used));
+    for (const ArrayPtr& chunk : chunks) {
+      for (int64_t first = 0; first < chunk->length(); first += step) {
+        if (first > 0 && std::ranges::find(used, 0) == used.end()) return;
+        const ArrayPtr rows = chunk->length() > step ? chunk->Slice(first, step) : chunk;
+        const auto* in = rows->data()->GetValues<int32_t>(1);
+        ForEachValid(*rows, [=](int64_t row) { used[in[row]] = 1; });
+      }
     }
   }
 
@@ -210,6 +221,34 @@ class DictionaryEncoder {
   int64_t done_ = 0;
   Interner values_;
 };
+
+// Arrow's kernel waits for each value's memory in turn, and grows its output as it goes.
+Result<ArrayPtr> TakeTexts(const arrow::BinaryArray& texts, std::span<const uint32_t> rows) {
+  constexpr size_t kLookAhead = 12;
+  constexpr int32_t kLineBytes = 64;
+  const int32_t* starts = texts.raw_value_offsets();
+  const RawVector<int32_t> offsets(rows.size() + 1);
+  const RawVector<int32_t> sources(rows.size());
+  int64_t total = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    offsets[i] = static_cast<int32_t>(total);
+    sources[i] = starts[rows[i]];
+    total += starts[rows[i] + 1] - sources[i];
+  }
+  if (total > std::numeric_limits<int32_t>::max()) return TooLarge("a column holds over 2 GiB of text");
+  offsets[rows.size()] = static_cast<int32_t>(total);
+  const RawVector<uint8_t> bytes(total);
+  const uint8_t* in = texts.raw_data();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const size_t ahead = std::min(i + kLookAhead, rows.size() - 1);
+    const int32_t length = std::min(offsets[ahead + 1] - offsets[ahead], 3 * kLineBytes);
+    for (int32_t at = 0; at < length; at += kLineBytes) __builtin_prefetch(in + sources[ahead] + at);
+    __builtin_prefetch(in + sources[ahead] + length);
+    std::copy_n(in + sources[i], offsets[i + 1] - offsets[i], bytes.data() + offsets[i]);
+  }
+  return arrow::MakeArray(
+      arrow::ArrayData::Make(texts.type(), std::ssize(rows), {nullptr, offsets.buffer(), bytes.buffer()}, 0));
+}
 
 }  // namespace
 
@@ -258,6 +297,7 @@ Result<ArrayPtr> Densify(const ArrayPtr& array) {
 }
 
 Result<ArrayPtr> TakeRows(const ArrayPtr& array, std::span<const uint32_t> rows) {
+  if (IsText(*array) && !IsDictionary(*array) && array->null_count() == 0) return TakeTexts(TextValues(*array), rows);
   const arrow::UInt32Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows.data(), rows.size()));
   return FromArrow(arrow::compute::Take(*array, indices, arrow::compute::TakeOptions::NoBoundsCheck()));
 }

@@ -1,5 +1,7 @@
 #include "common/columnar/local_files.h"
 
+#include <algorithm>
+
 #include "common/columnar/folder_columns.h"
 #include "common/columnar/input_format.h"
 #include "common/columnar/parquet_reader.h"
@@ -22,14 +24,13 @@ Status LocalFiles::Survey(const std::atomic<bool>& cancelled) {
     if (cancelled) return Cancelled("reading was cancelled");
     TAMP_ASSIGN(const auto file, OpenFile()(path));
     bytes_ += file->size();
-    const auto parquet = OpenParquet(file, [this](const std::string& column) {
-      has_hidden_columns_ = has_hidden_columns_ || column.starts_with(kHiddenColumnPrefix);
-      return false;
-    });
+    const Result<ParquetOutline> parquet = OutlineParquet(file);
     if (parquet.status().code() == Code::kIo) return parquet.status();
-    is_parquet_.push_back(parquet.ok());
+    parquet_rows_of_.push_back(parquet.ok() ? std::optional(parquet->rows) : std::nullopt);
     if (parquet.ok()) {
-      parquet_rows_ += (*parquet)->rows();
+      parquet_rows_ += parquet->rows;
+      has_hidden_columns_ |=
+          std::ranges::any_of(parquet->columns, [](const auto& name) { return name.starts_with(kHiddenColumnPrefix); });
     } else {
       other_bytes_ = other_bytes_.value_or(0) + file->size();
       TAMP_ASSIGN(const bool compressed, MayBeCompressed(*file));
@@ -44,6 +45,16 @@ Result<std::unique_ptr<InputReader>> LocalFiles::Open(size_t index, DefinitionPt
   TAMP_ASSIGN(auto file, OpenFile()(paths_[index]));
   StringMap options = WithFolderColumns(reader_options_, paths_[index]);
   return OpenInputFile({std::move(file), paths_[index], std::move(options), hidden_columns, room}, std::move(table));
+}
+
+Result<std::optional<CopyableFile>> LocalFiles::OpenToCopy(size_t index, const TableDefinition& table,
+                                                           const CopyRules& rules) const {
+  StringMap options = WithFolderColumns(reader_options_, paths_[index]);
+  if (EqualsIgnoreCase(Lookup(options, "inputFormat").value_or(""), "parquet")) options.erase("inputFormat");
+  if (parquet_rows_of_[index].value_or(0) < rules.least_rows || !is_parquet(index) || !options.empty())
+    return std::nullopt;
+  TAMP_ASSIGN(auto file, OpenFile()(paths_[index]));
+  return CopyableFile::Open(std::move(file), table, rules);
 }
 
 void LocalFiles::Finish(size_t index, const InputReader& reader) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/chunk_copy.h"
 #include "common/columnar/input_file.h"
 
 namespace tamp {
@@ -37,7 +38,7 @@ class LocalFiles {
 
   size_t count() const { return paths_.size(); }
   const std::string& path(size_t index) const { return paths_[index]; }
-  bool is_parquet(size_t index) const { return is_parquet_[index]; }
+  bool is_parquet(size_t index) const { return parquet_rows_of_[index].has_value(); }
   int64_t bytes() const { return bytes_; }
   // 0 where it is not known.
   int64_t rows() const { return other_bytes_ ? 0 : parquet_rows_; }
@@ -49,6 +50,9 @@ class LocalFiles {
 
   Result<std::unique_ptr<InputReader>> Open(size_t index, DefinitionPtr table, const ReadRoom& room,
                                             const std::vector<std::string>& hidden_columns = {}) const;
+  // Nothing also where the reader's options or the file's folders would have a say.
+  Result<std::optional<CopyableFile>> OpenToCopy(size_t index, const TableDefinition& table,
+                                                 const CopyRules& rules) const;
 
   // Notes what a reader that has reached its end left out and warned of. Call it once for each file.
   void Finish(size_t index, const InputReader& reader);
@@ -61,7 +65,7 @@ class LocalFiles {
  private:
   const std::vector<std::string> paths_;
   const StringMap reader_options_;
-  std::vector<bool> is_parquet_;
+  std::vector<std::optional<int64_t>> parquet_rows_of_;
   int64_t bytes_ = 0;
   int64_t parquet_rows_ = 0;
   std::optional<int64_t> other_bytes_;

@@ -41,24 +41,14 @@ void ForEachValue(const arrow::Array& chunk, const Visit& visit) {
   }
 }
 
-// Definition levels one bit wide are the validity bits themselves. `bits` is null where every row is valid.
-void AppendLevels(const uint8_t* bits, size_t rows, std::string& page) {
-  std::string levels;
-  if (bits == nullptr) {
-    size_t header = rows << 1;
-    for (; header >= 0x80; header >>= 7) levels += static_cast<char>(header | 0x80);
-    levels += {static_cast<char>(header), 1};
-  }
-  for (size_t row = 0; bits != nullptr && row < rows; row += kRunValues) {
-    const size_t count = std::min(kRunValues, rows - row);
-    levels += RunHeader(count);
-    levels.append(reinterpret_cast<const char*>(bits) + row / 8, (count + 7) / 8);
-  }
-  page += BytesOf(static_cast<uint32_t>(levels.size())) + levels;
+void AppendRun(size_t count, uint32_t value, int width, std::string& page) {
+  size_t header = count << 1;
+  for (; header >= 0x80; header >>= 7) page += static_cast<char>(header | 0x80);
+  page += static_cast<char>(header);
+  page += BytesOf(value).substr(0, (width + 7) / 8);
 }
 
-void AppendCodes(std::span<const uint32_t> codes, int width, std::string& page) {
-  page += static_cast<char>(width);
+void AppendPacked(std::span<const uint32_t> codes, int width, std::string& page) {
   for (size_t first = 0; first < codes.size(); first += kRunValues) {
     const std::span<const uint32_t> run = codes.subspan(first, std::min(kRunValues, codes.size() - first));
     page += RunHeader(run.size());
@@ -81,7 +71,40 @@ void AppendCodes(std::span<const uint32_t> codes, int width, std::string& page) 
   }
 }
 
+// Packed codes come in eights, so a run is looked for only where such a group would begin.
+void AppendCodes(std::span<const uint32_t> codes, int width, std::string& page) {
+  constexpr size_t kLeastRun = 16;
+  page += static_cast<char>(width);
+  size_t written = 0;
+  for (size_t at = 0; at + kLeastRun <= codes.size();) {
+    uint32_t differences = 0;
+    for (size_t i = 1; i < kLeastRun; ++i) differences |= codes[at + i] ^ codes[at];
+    if (differences != 0) {
+      at += 8;
+      continue;
+    }
+    size_t end = at + kLeastRun;
+    while (end < codes.size() && codes[end] == codes[at]) ++end;
+    AppendPacked(codes.subspan(written, at - written), width, page);
+    AppendRun(end - at, codes[at], width, page);
+    at = written = end;
+  }
+  AppendPacked(codes.subspan(written), width, page);
+}
+
 }  // namespace
+
+// Definition levels one bit wide are the validity bits themselves.
+void AppendLevels(const uint8_t* bits, size_t rows, std::string& page) {
+  std::string levels;
+  if (bits == nullptr) AppendRun(rows, 1, 1, levels);
+  for (size_t row = 0; bits != nullptr && row < rows; row += kRunValues) {
+    const size_t count = std::min(kRunValues, rows - row);
+    levels += RunHeader(count);
+    levels.append(reinterpret_cast<const char*>(bits) + row / 8, (count + 7) / 8);
+  }
+  page += BytesOf(static_cast<uint32_t>(levels.size())) + levels;
+}
 
 PackedColumn::PackedColumn(std::span<const ArrayPtr> chunks) {
   int64_t nulls = 0;
@@ -115,7 +138,6 @@ std::optional<PackedColumn> PackedColumn::From(std::span<const ArrayPtr> chunks)
                                           : column.TakeIntegers<int64_t>(chunks))) {
     return std::nullopt;
   }
-  if (column.HasLongRuns()) return std::nullopt;
   return column;
 }
 
@@ -165,19 +187,14 @@ bool PackedColumn::TakeIntegers(std::span<const ArrayPtr> chunks) {
   return true;
 }
 
-bool PackedColumn::HasLongRuns() const {
-  size_t changes = 0;
-  for (size_t i = 1; i < codes_.size(); ++i) changes += codes_[i] != codes_[i - 1] ? 1 : 0;
-  return changes * 8 < codes_.size();
-}
-
 int64_t PackedColumn::Write(const std::shared_ptr<arrow::io::OutputStream>& sink,
                             parquet::ColumnChunkMetaDataBuilder& metadata) const {
   using parquet::Encoding;
   const auto pages = OpenSegmentPages(sink, metadata);
   int64_t bytes = pages->WriteDictionaryPage({std::make_shared<arrow::Buffer>(dictionary_), entries_, Encoding::PLAIN});
 
-  const int width = std::bit_width(static_cast<uint32_t>(entries_ - 1));
+  // Not every reader takes codes of no bits.
+  const int width = std::max<int>(1, std::bit_width(static_cast<uint32_t>(entries_ - 1)));
   const std::shared_ptr<arrow::ResizableBuffer> compressed = parquet::AllocateBuffer();
   std::string page;
   const uint32_t* next_code = codes_.data();
@@ -194,12 +211,7 @@ int64_t PackedColumn::Write(const std::shared_ptr<arrow::io::OutputStream>& sink
                                                       Encoding::RLE, Encoding::RLE, std::ssize(page)));
   }
 
-  parquet::EncodedStatistics statistics;
-  statistics.set_min(min_).set_max(max_).set_null_count(rows_ - std::ssize(codes_));
-  statistics.is_min_value_exact = statistics.is_max_value_exact = true;
-  statistics.ApplyStatSizeLimits(parquet::DEFAULT_MAX_STATISTICS_SIZE);
-  AddShortBounds(min_, max_, statistics);
-  SetStatistics(std::move(statistics), metadata);
+  SetExactBounds(min_, max_, rows_ - std::ssize(codes_), metadata);
   pages->Close(/*has_dictionary=*/true, /*fallback=*/false);
   return bytes;
 }

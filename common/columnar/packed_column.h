@@ -14,12 +14,12 @@
 
 namespace tamp {
 
-// A Parquet column chunk of bit-packed dictionary codes. Arrow's writer would hash every value again, for its own
-// dictionary or for statistics, and look for runs value by value. For scattered codes neither finds anything.
+// A Parquet column chunk of dictionary codes. Arrow's writer would hash every value again, for its own dictionary or
+// for statistics, and look for runs value by value.
 class PackedColumn {
  public:
   // Takes one dictionary array of text whose entries are all in use, or integers of a narrow range. Gives nothing for
-  // any other column, or for one whose values come in runs.
+  // any other column.
   static std::optional<PackedColumn> From(std::span<const ArrayPtr> chunks);
 
   // Gives its size before compression. Throws what Parquet throws.
@@ -32,7 +32,6 @@ class PackedColumn {
   void TakeText(const arrow::DictionaryArray& column);
   template <typename T>
   bool TakeIntegers(std::span<const ArrayPtr> chunks);
-  bool HasLongRuns() const;
 
   int64_t rows_ = 0;
   std::vector<uint8_t> validity_;  // A bit for each row; empty if none is null.
@@ -42,5 +41,8 @@ class PackedColumn {
   std::string min_;
   std::string max_;
 };
+
+// Begins a data page of a flat column. `bits` is null where every row is valid.
+void AppendLevels(const uint8_t* bits, size_t rows, std::string& page);
 
 }  // namespace tamp

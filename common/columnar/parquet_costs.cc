@@ -50,7 +50,7 @@ double OpenColumnBytes(const parquet::RowGroupReader& group, int leaf, bool as_c
   }
   const double page = std::max(dictionary, (plain - dictionary) / std::max(1.0, data_pages));
   const double buffer = std::max(page * stored / plain, std::min<double>(stored, kReadBufferBytes));
-  // To hand out codes, Arrow also keeps the entries in a hash table, and copies them for each batch.
+  // To hand out codes, Arrow's reader also keeps the entries in a hash table, and copies them for each batch.
   return kDecoderBytes + buffer + page + dictionary * (as_codes ? 5 : 1);
 }
 
@@ -69,6 +69,15 @@ double DecodedBytes(parquet::RowGroupReader& group, int leaf, bool as_codes) {
   }
   return std::max(static_cast<double>(chunk->total_uncompressed_size()),
                   text + std::max(width, 4.0) * static_cast<double>(chunk->num_values()));
+}
+
+bool HoldsOnlyCodes(const parquet::ColumnChunkMetaData& chunk) {
+  if (!std::ranges::any_of(chunk.encodings(), IsDictionaryEncoding)) return false;
+  // Without page counts, PLAIN may be the dictionary's own encoding or a fallback from it.
+  if (chunk.encoding_stats().empty()) return std::ranges::count(chunk.encodings(), parquet::Encoding::PLAIN) == 0;
+  return std::ranges::all_of(chunk.encoding_stats(), [](const parquet::PageEncodingStats& pages) {
+    return pages.page_type == parquet::PageType::DICTIONARY_PAGE || IsDictionaryEncoding(pages.encoding);
+  });
 }
 
 bool IsDictionaryEncoding(parquet::Encoding::type encoding) {

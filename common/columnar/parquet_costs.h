@@ -5,14 +5,16 @@
 #include <cstdint>
 
 namespace parquet {
+class ColumnChunkMetaData;
 class RowGroupReader;
-}
+}  // namespace parquet
 
 namespace tamp {
 
 inline constexpr int64_t kReadBufferBytes = int64_t{128} << 10;
 
 bool IsDictionaryEncoding(parquet::Encoding::type encoding);
+bool HoldsOnlyCodes(const parquet::ColumnChunkMetaData& chunk);
 
 // Estimates for one column of a row group. `as_codes` tells that it is read as a dictionary. Both may throw.
 

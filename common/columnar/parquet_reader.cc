@@ -16,6 +16,7 @@
 
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/flat_column.h"
 #include "common/columnar/parquet_costs.h"
 #include "common/columnar/parquet_int96.h"
 #include "common/columnar/shelf.h"
@@ -46,15 +47,6 @@ Status AsDamage(const Status& status) {
   return status.code() == Code::kInvalid ? status.In("the Parquet file is damaged or unsupported") : status;
 }
 
-bool HoldsOnlyCodes(const parquet::ColumnChunkMetaData& chunk) {
-  if (!std::ranges::any_of(chunk.encodings(), IsDictionaryEncoding)) return false;
-  // Without page counts, PLAIN may be the dictionary's own encoding or a fallback from it.
-  if (chunk.encoding_stats().empty()) return std::ranges::count(chunk.encodings(), parquet::Encoding::PLAIN) == 0;
-  return std::ranges::all_of(chunk.encoding_stats(), [](const parquet::PageEncodingStats& pages) {
-    return pages.page_type == parquet::PageType::DICTIONARY_PAGE || IsDictionaryEncoding(pages.encoding);
-  });
-}
-
 // Arrow would build a dictionary for any other column by hashing every value.
 bool IsDictionaryColumn(const parquet::FileMetaData& metadata, int leaf) {
   const parquet::ColumnDescriptor& column = *metadata.schema()->Column(leaf);
@@ -74,6 +66,16 @@ Status CheckCodes(const arrow::ArrayData& column) {
   arrow::ArraySpan codes(column);
   codes.type = static_cast<const arrow::DictionaryType&>(*column.type).index_type().get();
   return FromArrow(arrow::internal::CheckIndexBounds(codes, column.dictionary->length));
+}
+
+// Some writers leave the file's own total wrong, and every reader goes by the row groups.
+Result<int64_t> CountRows(const parquet::FileMetaData& metadata) {
+  int64_t total = 0;
+  for (int group = 0; group < metadata.num_row_groups(); ++group) {
+    const int64_t rows = metadata.RowGroup(group)->num_rows();
+    if (rows < 0 || __builtin_add_overflow(total, rows, &total)) return Invalid("a row count is impossible");
+  }
+  return total;
 }
 
 class RowGroupReader final : public ParquetReader {
@@ -104,11 +106,8 @@ class RowGroupReader final : public ParquetReader {
     arrow::FieldVector fields;
     for (const int index : chosen) fields.push_back(file_->manifest().schema_fields[index].field);
     schema_ = arrow::schema(std::move(fields));
-    // Some writers leave the file's own total wrong, and every reader goes by the row groups.
-    for (int group = 0; group < metadata_->num_row_groups(); ++group) {
-      const int64_t rows = metadata_->RowGroup(group)->num_rows();
-      if (rows < 0 || __builtin_add_overflow(rows_, rows, &rows_)) return Invalid("a row count is impossible");
-    }
+    for (const int index : chosen) leaf_of_field_.push_back(file_->manifest().schema_fields[index].column_index);
+    TAMP_ASSIGN(rows_, CountRows(*metadata_));
     return {};
   }
 
@@ -127,12 +126,35 @@ class RowGroupReader final : public ParquetReader {
   Result<BatchPtr> ReadBatch() {
     while (rows_left_in_group_ == 0) {
       batches_.reset();
+      flat_.clear();
       if (next_group_ == metadata_->num_row_groups()) return BatchPtr();
       TAMP_TRY(OpenRowGroup(next_group_++));
     }
-    TAMP_ASSIGN(BatchPtr batch, batches_ ? Decode(rows_left_in_group_) : Unshelve());
+    TAMP_ASSIGN(BatchPtr batch, shelved_.empty() ? DecodeAll() : Unshelve());
     rows_left_in_group_ -= batch->num_rows();
     return batch;
+  }
+
+  Result<BatchPtr> DecodeAll() {
+    TAMP_ASSIGN(const BatchPtr others, batches_ ? Decode(rows_left_in_group_) : BatchPtr());
+    const int64_t rows = others ? others->num_rows() : std::min(rows_left_in_group_, file_->properties().batch_size());
+    arrow::ArrayVector columns;
+    int next_other = 0;
+    for (const auto& flat : flat_) columns.push_back(flat ? flat->Read(rows) : others->column(next_other++));
+    return arrow::RecordBatch::Make(schema_, rows, std::move(columns));
+  }
+
+  // Leaves to Arrow's reader the columns that are not flat.
+  Status OpenAllColumns(int index, parquet::RowGroupReader& group) {
+    std::vector<int> others = leaves_;
+    for (int field = 0; field < schema_->num_fields(); ++field) {
+      const int leaf = leaf_of_field_[field];
+      if (flat_.emplace_back(leaf < 0 ? nullptr : FlatColumn::Open(group, leaf, schema_->field(field)->type())))
+        std::erase(others, leaf);
+    }
+    if (others.empty()) return {};
+    TAMP_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader({index}, others)));
+    return {};
   }
 
   Result<BatchPtr> Decode(int64_t rows_left) {
@@ -159,9 +181,10 @@ class RowGroupReader final : public ParquetReader {
 
     const std::vector<std::vector<int>> passes = PlanPasses(*group);
     shelved_.clear();
+    if (passes.size() == 1) return OpenAllColumns(index, *group);
     for (const std::vector<int>& leaves : passes) {
       TAMP_ASSIGN(batches_, FromArrow(file_->GetRecordBatchReader({index}, leaves)));
-      if (passes.size() > 1) TAMP_TRY(ShelvePass());
+      TAMP_TRY(ShelvePass());
     }
     return {};
   }
@@ -218,6 +241,8 @@ class RowGroupReader final : public ParquetReader {
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<int> leaves_;
+  std::vector<int> leaf_of_field_;                 // Negative for a nested one.
+  std::vector<std::unique_ptr<FlatColumn>> flat_;  // By field. Null for one that `batches_` has.
   Int96Survey int96_;
   int64_t rows_ = 0;
   std::function<bool(int64_t, int64_t)> wants_group_;
@@ -236,6 +261,18 @@ Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> f
   auto reader = std::make_unique<RowGroupReader>(std::move(room));
   TAMP_TRY(AsDamage(Guarded([&] { return reader->Open(std::move(file), wanted); })));
   return reader;
+}
+
+Result<ParquetOutline> OutlineParquet(std::shared_ptr<FileReader> file) {
+  TAMP_TRY(CheckMagic(*file));
+  return Guarded([&]() -> Result<ParquetOutline> {
+    const auto metadata = parquet::ReadMetaData(AsArrowFile(std::move(file)));
+    ParquetOutline outline;
+    TAMP_ASSIGN(outline.rows, CountRows(*metadata));
+    const parquet::schema::GroupNode& root = *metadata->schema()->group_node();
+    for (int i = 0; i < root.field_count(); ++i) outline.columns.push_back(root.field(i)->name());
+    return outline;
+  });
 }
 
 }  // namespace tamp

@@ -33,4 +33,11 @@ Result<std::unique_ptr<ParquetReader>> OpenParquet(std::shared_ptr<FileReader> f
                                                    const std::function<bool(const std::string& column)>& wanted,
                                                    ReadRoom room = {});
 
+struct ParquetOutline {
+  int64_t rows = 0;
+  std::vector<std::string> columns;  // At the top level.
+};
+// From the footer alone, at a fraction of the cost of opening it.
+Result<ParquetOutline> OutlineParquet(std::shared_ptr<FileReader> file);
+
 }  // namespace tamp

@@ -13,10 +13,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/dense_texts.h"
 #include "common/columnar/packed_column.h"
 #include "common/columnar/segment_format.h"
 #include "common/columnar/segment_writer.h"
@@ -25,6 +27,10 @@ namespace tamp {
 namespace {
 
 using BufferPtr = std::shared_ptr<arrow::Buffer>;
+
+// Writes a column that Tamp encodes itself, and gives its uncompressed size.
+using ChunkWriter =
+    std::function<int64_t(const std::shared_ptr<arrow::io::OutputStream>&, parquet::ColumnChunkMetaDataBuilder&)>;
 
 // A column that is left to Arrow's writer.
 struct Column {
@@ -51,6 +57,23 @@ bool NumbersRepeat(const std::vector<ArrayPtr>& chunks, int64_t rows) {
   }
   std::ranges::sort(sample);
   return std::ranges::unique(sample).size() * 4 >= sample.size();
+}
+
+// Times and the like: their differences take a few bits, where zstd would have to find the bytes that they share.
+bool LieClose(const std::vector<ArrayPtr>& chunks) {
+  constexpr uint64_t kWidestRange = uint64_t{1} << 30;
+  if (chunks.front()->type_id() != arrow::Type::INT64 && chunks.front()->type_id() != arrow::Type::TIMESTAMP)
+    return false;
+  int64_t min = INT64_MAX;
+  int64_t max = INT64_MIN;
+  for (const ArrayPtr& chunk : chunks) {
+    if (chunk->null_count() > 0) return false;
+    for (const int64_t value : std::span(chunk->data()->GetValues<int64_t>(1), chunk->length())) {
+      min = std::min(min, value);
+      max = std::max(max, value);
+    }
+  }
+  return static_cast<uint64_t>(max) - static_cast<uint64_t>(min) < kWidestRange;
 }
 
 template <typename Floats>
@@ -97,6 +120,7 @@ Result<BufferPtr> EncodeWithArrow(std::vector<Column> columns) {
     if (!coded) properties.disable_dictionary(path);
     // With the lengths kept apart from the bytes, zstd is not drawn into a useless match at every value.
     if (!coded && IsText(*chunks.front())) properties.encoding(path, parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY);
+    if (!coded && LieClose(chunks)) properties.encoding(path, parquet::Encoding::DELTA_BINARY_PACKED);
     if (std::ranges::any_of(chunks, MayHoldNaN)) properties.disable_statistics(path);
     if (coded && IsText(*chunks.front())) dictionary_limit = std::max(dictionary_limit, ByteSize(*chunks.front()));
     for (const ArrayPtr& chunk : chunks) bytes += ByteSize(*chunk);
@@ -137,9 +161,21 @@ void BoundLongTexts(const std::vector<ArrayPtr>& chunks, const parquet::ColumnCh
   SetStatistics(std::move(statistics), metadata);
 }
 
-// Puts the packed columns, and in the gaps between them those of `others`, into one file.
+// Empty for a column that is left to Arrow.
+ChunkWriter OwnWriter(const Column& column) {
+  if (column.coded) {
+    std::optional<PackedColumn> packed = PackedColumn::From(column.chunks);
+    return packed ? std::bind_front(&PackedColumn::Write, std::make_shared<PackedColumn>(std::move(*packed)))
+                  : ChunkWriter();
+  }
+  const auto is_whole_text = [](const ArrayPtr& chunk) { return IsText(*chunk) && chunk->null_count() == 0; };
+  return std::ranges::all_of(column.chunks, is_whole_text) ? std::bind_front(WriteDenseTexts, column.chunks)
+                                                           : ChunkWriter();
+}
+
+// Puts Tamp's own columns, and in the gaps between them those of `others`, into one file.
 Result<BufferPtr> Assemble(const arrow::Schema& schema, std::span<const BatchPtr> batches, int64_t rows,
-                           const std::vector<std::optional<PackedColumn>>& packed, const BufferPtr& others) {
+                           const std::vector<ChunkWriter>& own, int64_t own_bytes, const BufferPtr& others) {
   TAMP_ASSIGN(const auto descriptor, ToParquetSchema(schema));
   const auto footer = MakeFooter(*descriptor);
   parquet::RowGroupMetaDataBuilder& group = *footer->AppendRowGroup();
@@ -147,15 +183,15 @@ Result<BufferPtr> Assemble(const arrow::Schema& schema, std::span<const BatchPtr
   const auto others_footer =
       others ? parquet::ReadMetaData(std::make_shared<arrow::io::BufferReader>(others)) : nullptr;
   const auto others_group = others ? others_footer->RowGroup(0) : nullptr;
-  TAMP_ASSIGN(const auto sink, FromArrow(arrow::io::BufferOutputStream::Create((others ? others->size() : 0) +
-                                                                               rows * std::ssize(packed))));
+  TAMP_ASSIGN(const auto sink,
+              FromArrow(arrow::io::BufferOutputStream::Create((others ? others->size() : 0) + own_bytes)));
   TAMP_TRY(FromArrow(sink->Write(kParquetMagic)));
   int next_other = 0;
   int64_t uncompressed_bytes = others ? others_group->total_byte_size() : 0;
-  for (int i = 0; i < std::ssize(packed); ++i) {
+  for (int i = 0; i < std::ssize(own); ++i) {
     parquet::ColumnChunkMetaDataBuilder& metadata = *group.NextColumnChunk();
-    if (packed[i]) {
-      uncompressed_bytes += packed[i]->Write(sink, metadata);
+    if (own[i]) {
+      uncompressed_bytes += own[i](sink, metadata);
       continue;
     }
     TAMP_ASSIGN(const int64_t position, FromArrow(sink->Tell()));
@@ -176,19 +212,23 @@ Result<BufferPtr> Encode(std::span<const BatchPtr> batches, const arrow::Schema&
     if (batch->num_columns() != schema.num_fields()) return Internal("a batch does not have the segment's columns");
     rows += batch->num_rows();
   }
-  std::vector<std::optional<PackedColumn>> packed;
+  std::vector<ChunkWriter> own;
+  int64_t own_bytes = rows * schema.num_fields();  // A guess at what they come to.
   std::vector<Column> others;
   for (int i = 0; i < schema.num_fields(); ++i) {
     Column column{schema.field(i), ColumnChunks(batches, i)};
     TAMP_ASSIGN(column.coded, ChooseEncoding(column.chunks, rows));
-    packed.push_back(column.coded ? PackedColumn::From(column.chunks) : std::nullopt);
-    if (!packed.back()) others.push_back(std::move(column));
+    if (!own.emplace_back(OwnWriter(column))) {
+      others.push_back(std::move(column));
+    } else if (!column.coded) {
+      for (const ArrayPtr& chunk : column.chunks) own_bytes += ByteSize(*chunk) / 2;
+    }
   }
   BufferPtr encoded_others;
   if (!others.empty()) {
     TAMP_ASSIGN(encoded_others, EncodeWithArrow(std::move(others)));
   }
-  return Assemble(schema, batches, rows, packed, encoded_others);
+  return Assemble(schema, batches, rows, own, own_bytes, encoded_others);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <arrow/array/array_primitive.h>
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "common/columnar/arrays.h"
@@ -65,19 +66,36 @@ constexpr size_t kWordBytes = 7;
 uint64_t TextWord(std::string_view text, size_t depth, bool utf16) {
   const size_t left = text.size() - depth;
   uint64_t word = std::min(left, kWordBytes + 1);
+  if (left > kWordBytes) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data() + depth, sizeof bytes);
+    if (!utf16 || (bytes & 0x8080808080808080) == 0) return (__builtin_bswap64(bytes) & ~uint64_t{0xff}) | word;
+  }
   for (size_t i = 0; i < std::min(left, kWordBytes); ++i) {
     word |= uint64_t{OrderedByte(text[depth + i], utf16)} << (56 - 8 * i);
   }
   return word;
 }
 
+struct TextItem {
+  uint64_t word;
+  uint32_t row;
+  bool begins_group;
+};
+
+// How many bytes from `depth` on all these texts share.
+size_t SharedBytes(const arrow::BinaryArray& texts, std::span<const TextItem> items, size_t depth) {
+  std::string_view shared = texts.GetView(items.front().row).substr(depth);
+  for (size_t i = 1; i < items.size() && !shared.empty(); ++i) {
+    const std::string_view text = texts.GetView(items[i].row).substr(depth);
+    if (!text.starts_with(shared)) shared = {shared.begin(), std::ranges::mismatch(shared, text).in1};
+  }
+  return shared.size();
+}
+
 // Sorts by one word at a time, and looks further only into texts that tie.
 Ranking RankTexts(const arrow::BinaryArray& texts) {
-  struct Item {
-    uint64_t word;
-    uint32_t row;
-    bool begins_group;
-  };
+  using Item = TextItem;
   struct Tie {
     std::span<Item> items;
     size_t depth;
@@ -85,9 +103,10 @@ Ranking RankTexts(const arrow::BinaryArray& texts) {
   const bool utf16 = texts.type_id() == arrow::Type::STRING;
   const RawVector<Item> items(texts.length());
   for (uint32_t row = 0; row < items.size(); ++row) items[row] = {0, row, false};
-  for (std::vector<Tie> ties{{items, 0}}; !ties.empty();) {
-    const Tie tie = ties.back();
+  for (std::vector<Tie> ties(items.size() > 0 ? 1 : 0, {items, 0}); !ties.empty();) {
+    Tie tie = ties.back();
     ties.pop_back();
+    tie.depth += SharedBytes(texts, tie.items, tie.depth);
     for (Item& item : tie.items) item.word = TextWord(texts.GetView(item.row), tie.depth, utf16);
     if (!std::ranges::is_sorted(tie.items, {}, &Item::word)) std::ranges::sort(tie.items, {}, &Item::word);
     for (size_t first = 0, end = 0; first < tie.items.size(); first = end) {
@@ -110,6 +129,26 @@ Ranking RankTexts(const arrow::BinaryArray& texts) {
   return ranking;
 }
 
+// Where a list's length and its elements' ranks fit into one word.
+std::optional<Ranking> RankShortLists(const arrow::ListArray& lists, const Ranking& elements) {
+  const int32_t* offsets = lists.raw_value_offsets();
+  int64_t longest = 0;
+  for (int64_t row = 0; row < lists.length(); ++row)
+    longest = std::max<int64_t>(longest, offsets[row + 1] - offsets[row]);
+  const int element_bits = BitsFor(elements.groups());
+  const int64_t bits = BitsFor(longest + 1) + longest * element_bits;
+  if (bits > 64) return std::nullopt;
+  const RawVector<uint64_t> codes(lists.length());
+  for (int64_t row = 0; row < lists.length(); ++row) {
+    const int64_t length = offsets[row + 1] - offsets[row];
+    uint64_t code = length;
+    for (int32_t at = offsets[row]; at < offsets[row + 1]; ++at)
+      code = code << element_bits | elements.group_of_row[at - offsets[0]];
+    codes[row] = code << (longest - length) * element_bits;
+  }
+  return RankCodes(codes, static_cast<int>(bits));
+}
+
 // Ranks each list as the bytes of its length and of its elements' ranks.
 Result<Ranking> RankLists(const arrow::ListArray& lists) {
   const int64_t rows = lists.length();
@@ -117,6 +156,7 @@ Result<Ranking> RankLists(const arrow::ListArray& lists) {
   ArrayPtr elements = lists.values()->Slice(first, lists.value_offset(rows) - first);
   TAMP_ASSIGN(elements, JoinChunks({&elements, 1}));
   TAMP_ASSIGN(const Ranking ranks, RankRows({&elements, 1}, elements->length()));
+  if (std::optional<Ranking> ranked = RankShortLists(lists, ranks)) return std::move(*ranked);
   if (rows + elements->length() > std::numeric_limits<int32_t>::max() / 4) return TooLarge("a list is too long");
 
   std::string bytes;

@@ -2,6 +2,7 @@
 
 #include <arrow/type.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 
 #include <map>
@@ -65,6 +66,16 @@ void SetStatistics(parquet::EncodedStatistics statistics, parquet::ColumnChunkMe
   metadata.SetStatistics(statistics);
 }
 
+void SetExactBounds(std::string_view min, std::string_view max, int64_t nulls,
+                    parquet::ColumnChunkMetaDataBuilder& metadata) {
+  parquet::EncodedStatistics statistics;
+  statistics.set_min(std::string(min)).set_max(std::string(max)).set_null_count(nulls);
+  statistics.is_min_value_exact = statistics.is_max_value_exact = true;
+  statistics.ApplyStatSizeLimits(parquet::DEFAULT_MAX_STATISTICS_SIZE);
+  AddShortBounds(min, max, statistics);
+  SetStatistics(std::move(statistics), metadata);
+}
+
 std::optional<std::string> ShortUpperBound(std::string_view text, size_t max_bytes) {
   std::string bound(Prefix(text, max_bytes));
   if (bound.size() < text.size()) bound += kLastCharacter;
@@ -77,9 +88,14 @@ void AddShortBounds(std::string_view min, std::string_view max, parquet::Encoded
   if (bound) statistics.set_max(*bound).is_max_value_exact = false;
 }
 
-std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunkMetaData& from, int64_t position,
-                           parquet::ColumnChunkMetaDataBuilder& to) {
-  if (const auto statistics = from.encoded_statistics()) SetStatistics(*statistics, to);
+int64_t StartOfChunk(const parquet::ColumnChunkMetaData& chunk) {
+  return chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : chunk.data_page_offset();
+}
+
+void DescribeMovedChunk(const parquet::ColumnChunkMetaData& from, int64_t position, bool with_statistics,
+                        parquet::ColumnChunkMetaDataBuilder& to) {
+  if (const auto statistics = with_statistics ? from.encoded_statistics() : nullptr) SetStatistics(*statistics, to);
+  if (const auto sizes = from.size_statistics()) to.SetSizeStatistics(*sizes);
   std::map<parquet::Encoding::type, int32_t> dictionary_pages;
   std::map<parquet::Encoding::type, int32_t> data_pages;
   for (const parquet::PageEncodingStats& pages : from.encoding_stats()) {
@@ -87,12 +103,17 @@ std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunk
         pages.count;
   }
   const bool coded = from.has_dictionary_page();
-  const int64_t start = coded ? from.dictionary_page_offset() : from.data_page_offset();
+  const int64_t start = StartOfChunk(from);
   to.Finish(
       from.num_values(), coded ? position : 0, /*index_page_offset=*/-1, from.data_page_offset() - start + position,
       from.total_compressed_size(), from.total_uncompressed_size(), coded,
       /*dictionary_fallback=*/coded && data_pages.contains(parquet::Encoding::PLAIN), dictionary_pages, data_pages);
-  return std::string_view(file).substr(start, from.total_compressed_size());
+}
+
+std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunkMetaData& from, int64_t position,
+                           parquet::ColumnChunkMetaDataBuilder& to) {
+  DescribeMovedChunk(from, position, /*with_statistics=*/true, to);
+  return std::string_view(file).substr(StartOfChunk(from), from.total_compressed_size());
 }
 
 }  // namespace tamp

@@ -26,6 +26,9 @@ std::unique_ptr<parquet::FileMetaDataBuilder> MakeFooter(const parquet::SchemaDe
 std::unique_ptr<parquet::PageWriter> OpenSegmentPages(const std::shared_ptr<arrow::io::OutputStream>& sink,
                                                       parquet::ColumnChunkMetaDataBuilder& metadata);
 void SetStatistics(parquet::EncodedStatistics statistics, parquet::ColumnChunkMetaDataBuilder& metadata);
+// From the bytes of a chunk's least and greatest value. A very long text gives a short bound instead.
+void SetExactBounds(std::string_view min, std::string_view max, int64_t nulls,
+                    parquet::ColumnChunkMetaDataBuilder& metadata);
 
 // A text of about `max_bytes` at most that is not below `text`, if there is one. Valid UTF-8 stays valid.
 std::optional<std::string> ShortUpperBound(std::string_view text, size_t max_bytes);
@@ -33,7 +36,11 @@ std::optional<std::string> ShortUpperBound(std::string_view text, size_t max_byt
 // gone.
 void AddShortBounds(std::string_view min, std::string_view max, parquet::EncodedStatistics& statistics);
 
-// Describes a column chunk of `file` as lying at `position` of another file, and gives the bytes to put there.
+int64_t StartOfChunk(const parquet::ColumnChunkMetaData& chunk);
+// Describes a column chunk as lying at `position` of another file.
+void DescribeMovedChunk(const parquet::ColumnChunkMetaData& from, int64_t position, bool with_statistics,
+                        parquet::ColumnChunkMetaDataBuilder& to);
+// The same for a chunk of `file`, and gives the bytes to put there.
 std::string_view MoveChunk(const arrow::Buffer& file, const parquet::ColumnChunkMetaData& from, int64_t position,
                            parquet::ColumnChunkMetaDataBuilder& to);
 

@@ -96,6 +96,23 @@ Status SegmentOutput::AddSorted(const BatchPtr& batch) {
   return {};
 }
 
+bool SegmentOutput::HasRoom(const Division& division, int64_t rows) const {
+  const auto open = open_.find(division);
+  return rows <= spec_.max_rows_per_segment - (open == open_.end() ? 0 : open->second.rows);
+}
+
+// It writes within the step, which keeps the readers from running ahead of the disk.
+Status SegmentOutput::AddEncoded(const Division& division, const std::shared_ptr<arrow::Buffer>& row_group,
+                                 int64_t rows, const std::optional<TimeRange>& time) {
+  OpenFile& open = FileFor(division);
+  if (!open.pending.empty()) PostRowGroup(open, /*last=*/false);
+  const std::shared_ptr<File> file = open.file;
+  open.rows += rows;
+  const bool full = open.rows == spec_.max_rows_per_segment;
+  if (full) open_.erase(division);
+  return Deliver(row_group, time, *file, NextRowGroup(*file, full));
+}
+
 void SegmentOutput::CloseAll() {
   while (!open_.empty()) Close(open_.begin()->first);
 }
@@ -111,14 +128,19 @@ Division SegmentOutput::DivisionOf(const arrow::RecordBatch& batch, int64_t row)
   return division;
 }
 
+SegmentOutput::OpenFile& SegmentOutput::FileFor(const Division& division) {
+  OpenFile& open = open_[division];
+  if (!open.file) {
+    const int64_t number = begun_files_++;
+    open.file = std::make_shared<File>(File{division, number, spec_.describe(division, number)});
+  }
+  return open;
+}
+
 void SegmentOutput::Append(const Division& division, ShelvedRows rows) {
   const int64_t segment_rows = spec_.max_rows_per_segment;
   while (rows.rows() > 0) {
-    OpenFile& open = open_[division];
-    if (!open.file) {
-      const int64_t number = begun_files_++;
-      open.file = std::make_shared<File>(File{division, number, spec_.describe(division, number)});
-    }
+    OpenFile& open = FileFor(division);
     if (open.pending_rows == kMaxRowGroupRows || open.pending_bytes >= spec_.row_group_bytes) {
       PostRowGroup(open, /*last=*/false);
     }
@@ -134,16 +156,24 @@ void SegmentOutput::Append(const Division& division, ShelvedRows rows) {
 
 void SegmentOutput::Close(const Division& division) {
   auto node = open_.extract(division);
-  PostRowGroup(node.mapped(), /*last=*/true);
+  if (!node.mapped().pending.empty()) return PostRowGroup(node.mapped(), /*last=*/true);
+  // Its last row group came encoded.
+  crew_.Post([this, file = node.mapped().file] {
+    std::unique_lock lock(mutex_);
+    file->closed = true;
+    return WriteReady(*file, lock);
+  });
+}
+
+size_t SegmentOutput::NextRowGroup(File& file, bool last) {
+  const std::lock_guard lock(mutex_);
+  file.row_groups.emplace_back();
+  file.closed = last;
+  return file.row_groups.size() - 1;
 }
 
 void SegmentOutput::PostRowGroup(OpenFile& open, bool last) {
-  std::unique_lock lock(mutex_);
-  const size_t index = open.file->row_groups.size();
-  open.file->row_groups.emplace_back();
-  open.file->closed = last;
-  lock.unlock();
-
+  const size_t index = NextRowGroup(*open.file, last);
   open.pending_rows = open.pending_bytes = 0;
   auto pending = std::make_shared<std::vector<ShelvedRows>>(std::exchange(open.pending, {}));
   crew_.Post([this, pending, file = open.file, index] { return EncodePending(std::move(*pending), *file, index); });
@@ -165,9 +195,14 @@ Status SegmentOutput::EncodePending(std::vector<ShelvedRows> pending, File& file
   pending.clear();
   TAMP_ASSIGN(auto bytes, EncodeRowGroup(batches, schema, spec_.hidden_columns));
   batches.clear();
-  const int64_t size = bytes->size();
-  TAMP_ASSIGN(std::vector<ShelvedRows> shelved, shelf_.Put(AsBatch(bytes), {&size, 1}, Shelf::Stay::kLong));
-  bytes.reset();
+  return Deliver(std::move(bytes), time, file, index);
+}
+
+Status SegmentOutput::Deliver(std::shared_ptr<arrow::Buffer> row_group, const std::optional<TimeRange>& time,
+                              File& file, size_t index) {
+  const int64_t size = row_group->size();
+  TAMP_ASSIGN(std::vector<ShelvedRows> shelved, shelf_.Put(AsBatch(row_group), {&size, 1}, Shelf::Stay::kLong));
+  row_group.reset();
 
   std::unique_lock lock(mutex_);
   file.row_groups[index] = std::move(shelved.front());

@@ -45,10 +45,15 @@ class SegmentOutput {
   // The rows at which a stretch of one division ends, the batch's length being the last. Safe from any thread.
   std::vector<int64_t> DivisionEnds(const arrow::RecordBatch& batch) const;
 
-  // These three are steps of the crew. Rows of one division keep the order in which they are added.
+  // These are steps of the crew. Rows of one division keep the order in which they are added.
   Status Add(const BatchPtr& batch);
   // Also promises that no more rows will come for any division before the batch's last.
   Status AddSorted(const BatchPtr& batch);
+  // Whether so many rows would go into one segment, if they came next.
+  bool HasRoom(const Division& division, int64_t rows) const;
+  // Takes a row group as EncodeRowGroup gives it. It has to have room.
+  Status AddEncoded(const Division& division, const std::shared_ptr<arrow::Buffer>& row_group, int64_t rows,
+                    const std::optional<TimeRange>& time);
   void CloseAll();
 
   // These are for when the crew has stopped.
@@ -66,10 +71,14 @@ class SegmentOutput {
   };
 
   Division DivisionOf(const arrow::RecordBatch& batch, int64_t row) const;
+  OpenFile& FileFor(const Division& division);
+  size_t NextRowGroup(File& file, bool last);
   void Append(const Division& division, ShelvedRows rows);
   void PostRowGroup(OpenFile& open, bool last);
   void Close(const Division& division);
   Status EncodePending(std::vector<ShelvedRows> pending, File& file, size_t index);
+  Status Deliver(std::shared_ptr<arrow::Buffer> row_group, const std::optional<TimeRange>& time, File& file,
+                 size_t index);
   Status WriteReady(File& file, std::unique_lock<std::mutex>& lock);
   Status WriteRowGroup(File& file, const ShelvedRows& row_group);
   Status Finish(File& file);

@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
@@ -12,6 +13,7 @@
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/batch_slices.h"
 #include "common/columnar/conform.h"
+#include "common/columnar/encoded_reader.h"
 #include "common/columnar/parquet_reader.h"
 #include "common/columnar/row_filter.h"
 
@@ -103,6 +105,22 @@ class ConformingReader final : public SegmentReader {
   std::deque<BatchPtr> slices_;
 };
 
+class BufferFile final : public FileReader {
+ public:
+  explicit BufferFile(std::shared_ptr<arrow::Buffer> bytes) : bytes_(std::move(bytes)) {}
+
+  int64_t size() const override { return bytes_->size(); }
+
+  Status ReadAt(int64_t offset, std::span<char> into) const override {
+    if (offset < 0 || std::ssize(into) > size() - offset) return Corrupt("a row group ends early");
+    std::copy_n(bytes_->data_as<char>() + offset, into.size(), into.begin());
+    return {};
+  }
+
+ private:
+  std::shared_ptr<arrow::Buffer> bytes_;
+};
+
 struct OpenedFile {
   std::shared_ptr<FileReader> file;
   std::string label;
@@ -135,6 +153,15 @@ Result<std::unique_ptr<SegmentReader>> OpenSegment(DeepStore& store, const std::
   auto schema = parquet->schema();
   return std::make_unique<ConformingReader>(std::move(parquet), std::move(schema), std::move(stored.label),
                                             std::move(table), hidden_columns);
+}
+
+Result<std::unique_ptr<BatchReader>> OpenEncoded(std::shared_ptr<arrow::Buffer> row_group, DefinitionPtr table,
+                                                 ReadRoom room) {
+  OpenedFile stored{std::make_shared<BufferFile>(std::move(row_group)), "a row group"};
+  TAMP_ASSIGN(auto parquet, OpenColumns(stored, table->schema, {}, std::move(room)));
+  auto schema = parquet->schema();
+  return std::make_unique<ConformingReader>(std::move(parquet), std::move(schema), std::move(stored.label),
+                                            std::move(table), std::vector<std::string>());
 }
 
 Status VerifySegment(DeepStore& store, const std::string& table_root, const Segment& segment) {

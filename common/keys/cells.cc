@@ -27,6 +27,26 @@ void AppendBytesOf(T value, std::string& cells) {
   AppendCell(std::string_view(reinterpret_cast<const char*>(&value), sizeof value), cells);
 }
 
+int64_t LongOf(std::string_view value) {
+  uint64_t bits = 0;
+  for (const char byte : value) bits = bits >> 8 | uint64_t{static_cast<uint8_t>(byte)} << 56;
+  return static_cast<int64_t>(bits) >> (64 - 8 * value.size());
+}
+
+// The cells of a lone column of 64-bit integers, which is what most comparison columns are.
+void AppendLongs(std::span<const int64_t> values, std::string& bytes, std::vector<size_t>& ends) {
+  bytes.resize(values.size() * (1 + sizeof(int64_t)));
+  char* out = bytes.data();
+  for (const int64_t value : values) {
+    const size_t size = std::bit_width(static_cast<uint64_t>(value < 0 ? ~value : value)) / 8 + 1;
+    *out = static_cast<char>(size + 1);
+    std::memcpy(out + 1, &value, sizeof value);
+    out += 1 + size;
+    ends.push_back(out - bytes.data());
+  }
+  bytes.resize(out - bytes.data());
+}
+
 void AppendValue(const arrow::Array& column, int64_t row, std::string& cells) {
   if (column.IsNull(row)) return AppendCell(std::nullopt, cells);
   switch (column.type_id()) {
@@ -125,6 +145,7 @@ void AppendReal(double value, DataType type, std::string& cells) {
 
 Int128 IntegerOf(std::string_view value) {
   TAMP_CHECK(!value.empty() && value.size() <= sizeof(Int128));
+  if (value.size() <= sizeof(int64_t)) return LongOf(value);
   Int128 integer = static_cast<uint8_t>(value.back()) < 0x80 ? 0 : -1;
   for (size_t at = value.size(); at-- > 0;) integer = integer << 8 | static_cast<uint8_t>(value[at]);
   return integer;
@@ -165,6 +186,13 @@ RowCells RowCells::Of(const arrow::RecordBatch& batch, std::span<const FieldSpec
   }
   RowCells cells;
   cells.ends_.reserve(batch.num_rows() + 1);
+  const bool longs = columns.size() == 1 &&
+                     (columns[0]->type_id() == arrow::Type::INT64 || columns[0]->type_id() == arrow::Type::TIMESTAMP);
+  if (longs && columns[0]->null_count() == 0) {
+    AppendLongs({columns[0]->data()->GetValues<int64_t>(1), static_cast<size_t>(batch.num_rows())}, cells.bytes_,
+                cells.ends_);
+    return cells;
+  }
   for (int64_t row = 0; row < batch.num_rows(); ++row) {
     for (const ArrayPtr& column : columns) AppendValue(*column, row, cells.bytes_);
     cells.ends_.push_back(cells.bytes_.size());

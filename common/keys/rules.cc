@@ -1,5 +1,6 @@
 #include "common/keys/rules.h"
 
+#include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
@@ -125,6 +126,12 @@ Rules::Rules(const TableDefinition& table, Carry carry) {
 RowVersions Rules::Read(const arrow::RecordBatch& batch) const {
   RowVersions rows{RowCells::Of(batch, fields_), std::vector<bool>(batch.num_rows())};
   if (!delete_field_) return rows;
+  if (const auto flags = std::dynamic_pointer_cast<arrow::BooleanArray>(batch.GetColumnByName(delete_field_->name))) {
+    for (int64_t row = 0; row < flags->length(); ++row) {
+      if (flags->Value(row) && flags->IsValid(row)) rows.deletes[row] = true;
+    }
+    return rows;
+  }
   const RowCells marks = RowCells::Of(batch, {&*delete_field_, 1});
   for (size_t row = 0; row < marks.size(); ++row) {
     std::string_view mark = marks[row];

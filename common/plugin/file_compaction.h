@@ -21,6 +21,7 @@ struct CompactResult {
   RowAccount rows;  // Checked against the segments: read = their rows + combined + dropped.
   int64_t input_bytes = 0;
   int64_t spilled_bytes = 0;
+  int64_t copied_rows = 0;  // By the last step, in row groups that it did not decode.
   std::vector<std::string> warnings;
 };
 

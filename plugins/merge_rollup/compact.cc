@@ -31,6 +31,13 @@ class FileInputs final : public MergeInputs {
     return {};
   }
 
+  Result<std::optional<Copyable>> OpenToCopy(size_t index, const CopyRules& rules) override {
+    if (!table_->config.partition_columns.empty()) return std::nullopt;
+    TAMP_ASSIGN(auto file, files_.OpenToCopy(index, *table_, rules));
+    if (!file) return std::nullopt;
+    return Copyable{std::move(*file), Printable(files_.path(index))};
+  }
+
  private:
   LocalFiles& files_;
   DefinitionPtr table_;
@@ -59,6 +66,7 @@ Status RunStep(const CompactJob& job, const std::vector<MergeSettings>& steps, s
   if (step == 0) result.rows.read = merged.rows.read;
   result.rows.combined += merged.rows.combined;
   result.spilled_bytes += merged.spilled_bytes;
+  result.copied_rows = merged.copied_rows;
   result.segments = std::move(merged.segments);
   return {};
 }

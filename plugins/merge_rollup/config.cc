@@ -12,6 +12,8 @@ namespace tamp::merge_rollup {
 namespace {
 
 constexpr std::string_view kAggregationSuffix = ".aggregationType";
+constexpr std::string_view kCopyKey = "copyColumnChunks";
+constexpr std::string_view kCheckCopiesKey = "checkCopiedFiles";
 constexpr std::array<std::string_view, 3> kMergeTypes{"concat", "rollup", "dedup"};
 constexpr std::array<std::string_view, 5> kAggregations{"sum", "min", "max", "firstWithTime", "lastWithTime"};
 constexpr std::array<std::string_view, 8> kLevelKeys{
@@ -20,7 +22,7 @@ constexpr std::array<std::string_view, 8> kLevelKeys{
     "maxNumParallelBuckets", "eraseDimensionValues"};
 
 // The keys that take no prefix, beside the common ones. The last is Pinot's, and has no effect here.
-constexpr std::array<std::string_view, 3> kBlockKeys{"mode", kRetentionBufferKey,
+constexpr std::array<std::string_view, 5> kBlockKeys{"mode", kCopyKey, kCheckCopiesKey, kRetentionBufferKey,
                                                      "segmentMapperFileSizeThresholdInBytes"};
 
 template <typename Enum>
@@ -147,6 +149,8 @@ Result<MergeSettings> ReadSettings(const TableDefinition& table, const TaskKeys&
   for (const std::string& column : settings.erased_columns) {
     TAMP_TRY(CheckErasable(table, column).In(keys.Name("eraseDimensionValues")));
   }
+  TAMP_ASSIGN(settings.copies_chunks, TaskKeys{keys.values}.Boolean(kCopyKey, true));
+  TAMP_ASSIGN(settings.checks_copied_files, TaskKeys{keys.values}.Boolean(kCheckCopiesKey, true));
   TAMP_TRY(ReadAggregations(table, keys.values, settings));
   if (settings.type == MergeType::kRollup) TAMP_TRY(CheckRollup(table, settings).In(keys.Name("mergeType")));
   return settings;
@@ -219,6 +223,7 @@ StringMap ToSubtaskConfigs(const MergeSettings& settings) {
   StringMap configs{{"mergeLevel", settings.level},
                     {"mergeType", std::string(kMergeTypes[static_cast<size_t>(settings.type)])},
                     {"maxNumRecordsPerSegment", std::to_string(settings.max_rows_per_segment)}};
+  if (!settings.copies_chunks) configs[std::string(kCopyKey)] = "false";
   if (settings.bucket) configs["partitionBucketTimePeriod"] = FormatPeriod(*settings.bucket);
   if (settings.round_to) configs["roundBucketTimePeriod"] = FormatPeriod(*settings.round_to);
   if (!settings.erased_columns.empty()) configs["eraseDimensionValues"] = Join(settings.erased_columns, ",");

@@ -30,6 +30,8 @@ struct MergeSettings {
   int64_t max_rows_per_segment = 5'000'000;
   std::vector<std::string> erased_columns;
   std::map<std::string, Aggregation, std::less<>> aggregations;  // Of metrics only. One that is absent is summed.
+  bool copies_chunks = true;                                     // A concat may keep large row groups as they are.
+  bool checks_copied_files = true;                               // Those of files that are not segments.
 };
 
 struct Level {

@@ -22,6 +22,7 @@ Result<Proposal> Execute(const WorkOrder& order, const ExecutionContext& context
       .rows = merged.rows,
       .changes_rows = job.settings.type != MergeType::kConcat || merged.changed_values || inputs.altered_rows(),
       .changes_keys = MayChangeKeys(*job.table, job.settings)};
+  if (merged.copied_rows > 0) proposal.result["copiedRows"] = std::to_string(merged.copied_rows);
   for (const Segment& input : order.inputs) proposal.removed.push_back(input.name);
   return proposal;
 }

@@ -6,11 +6,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
+from readers import READERS, published
 from tables import assert_same_rows, column, days_ago, file_bytes
 
 
 def scattered_columns(rows, null_share):
-    """Codes from 1 to 16 bits wide, at the ends of their types too."""
+    """Codes from 1 to 16 bits wide, at the ends of their types too, and codes in runs."""
     rng = np.random.default_rng(rows)
 
     def pick(values):
@@ -25,6 +26,13 @@ def scattered_columns(rows, null_share):
         "least_int": pick(pa.array(range(-(2**31), -(2**31) + 5), pa.int32())),
         "signed": pick(pa.array(range(-300, 300), pa.int32())),
         "greatest_long": pick(pa.array(range(2**63 - 9, 2**63), pa.int64())),
+        "distinct_text": pa.array(
+            [f"{number:x}é"[: 0 if number % 50 == 0 else None] for number in rng.integers(0, 2**62, rows)]
+        ),
+        "distinct_urls": pa.array([f"https://shop.example/søk/{number}" for number in rng.permutation(rows)]),
+        "constant": pick(pa.array(["only"])),
+        "in_runs": pa.array(np.repeat(rng.integers(0, 700, rows), rng.choice([1, 1, 7, 16, 23, 300], rows))[:rows]),
+        "close_together": pick(pa.array(range(2**62, 2**62 + 2**29, 1001), pa.int64())),
         "far_apart": pick(pa.array([-(2**63), 0, 2**63 - 1], pa.int64())),
     }
 
@@ -55,3 +63,15 @@ def test_other_readers_find_the_same_values_and_true_statistics(new_table, rows,
                 assert chunk.statistics.min <= least <= greatest <= chunk.statistics.max
             else:
                 assert (chunk.statistics.min, chunk.statistics.max) == (least, greatest)
+
+
+def test_delta_readers_read_texts_that_are_stored_without_their_shared_prefixes(new_table):
+    # Each is a prefix of the next, equal to it, or parts from it within a character.
+    pages = [f"https://shop.example/item/{number}{end}" for number in range(3000) for end in ("", "é", "è", "èè")]
+    pages.insert(7, pages[7])
+    table = new_table(schema={"dimensionFieldSpecs": [column("page", "STRING")], "metricFieldSpecs": []})
+    table.upload("a.parquet", file_bytes(pa.table({"page": pages, "ts": np.full(len(pages), days_ago(3))}))).json()
+
+    assert "DELTA_BYTE_ARRAY" in pq.read_metadata(table.files()[0]).row_group(0).column(0).encodings
+    for reader in READERS:
+        assert sorted(row["page"] for row in reader.rows(published(table)["location"])) == sorted(pages)

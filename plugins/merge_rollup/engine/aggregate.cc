@@ -5,6 +5,7 @@
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -59,13 +60,16 @@ struct Range {
   T high = 0;
 };
 
-template <typename T, typename Visit>
-void ForEachValue(const arrow::Array& values, const Ranking& groups, const Visit& visit) {
+// `results` has a place for each group. With many groups, fetching that place is most of the work.
+template <typename T, typename Folded, typename Visit>
+void ForEachValue(const arrow::Array& values, const Ranking& groups, const Folded* results, const Visit& visit) {
+  constexpr int64_t kLookAhead = 32;
   const auto* bytes = values.data()->GetValues<char>(1, values.offset() * int64_t{sizeof(T)});
   const uint32_t* group_of_row = groups.group_of_row.data();
   const int64_t rows = values.length();
   const bool has_nulls = values.null_count() > 0;
   for (int64_t row = 0; row < rows; ++row) {
+    __builtin_prefetch(results + group_of_row[std::min(row + kLookAhead, rows - 1)]);
     if (has_nulls && values.IsNull(row)) continue;
     T value;  // Arrow does not align decimals as the compiler expects.
     std::memcpy(&value, bytes + row * sizeof(T), sizeof(T));
@@ -122,7 +126,7 @@ Sums SumExactly(const arrow::Array& values, const Ranking& groups) {
   const Range<T> range(*values.type());
   const RawVector<T> totals(groups.groups(), 0);
   std::map<uint32_t, Carries> carried;
-  ForEachValue<T>(values, groups, [&](uint32_t group, T value) {
+  ForEachValue<T>(values, groups, totals.data(), [&](uint32_t group, T value) {
     T& total = totals[group];
     T sum = 0;
     if (!__builtin_add_overflow(total, value, &sum) && sum >= range.low && sum <= range.high) [[likely]] {
@@ -144,7 +148,7 @@ template <typename T>
 Sums SumFloats(const arrow::Array& values, const Ranking& groups) {
   // Only -0.0 leaves every value as it is.
   const RawVector<double> totals(groups.groups(), -0.0);
-  ForEachValue<T>(values, groups, [&](uint32_t group, T value) { totals[group] += value; });
+  ForEachValue<T>(values, groups, totals.data(), [&](uint32_t group, T value) { totals[group] += value; });
   if constexpr (std::is_same_v<T, double>) return {PerGroup(values, groups, totals.buffer())};
   const RawVector<T> narrowed(totals.size());
   std::ranges::transform(totals, narrowed.begin(), [](double total) { return static_cast<T>(total); });
@@ -162,7 +166,7 @@ Result<ArrayPtr> Extreme(const arrow::Array& values, const Ranking& groups) {
   return ForNumberType(*values.type(), [&]<typename T>(T /*tag*/) -> Result<ArrayPtr> {
     const Range<T> range(*values.type());
     const RawVector<T> best(groups.groups(), kLargest ? range.low : range.high);
-    ForEachValue<T>(values, groups, [&](uint32_t group, T value) {
+    ForEachValue<T>(values, groups, best.data(), [&](uint32_t group, T value) {
       // An index instead of a branch, which the data would make unpredictable.
       const std::array<T, 2> choices{best[group], value};
       best[group] = choices[kLargest ? Before(choices[0], value) : Before(value, choices[0])];

@@ -17,6 +17,7 @@ struct Limits {
   int64_t shelf_bytes = 0;      // Runs, rows and row groups that wait for others. The rest is spilled.
   int64_t passing_bytes = 0;    // More of the shelf, for rows that wait only for their row group to fill.
 
+  int64_t least_copied_rows = 50'000;   // Readers scan smaller row groups too slowly.
   size_t max_merged_runs = 64;          // More than this are merged in several passes. At least 2.
   size_t max_divisions_per_batch = 64;  // A concat whose rows scatter more widely is sorted by division.
 };

@@ -1,12 +1,17 @@
 #include "plugins/merge_rollup/engine/merge.h"
 
+#include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
+
+#include <algorithm>
 
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/crew.h"
+#include "common/columnar/encoded_reader.h"
 #include "common/columnar/segment_output.h"
+#include "common/columnar/time_column.h"
 #include "plugins/merge_rollup/engine/combine.h"
 #include "plugins/merge_rollup/engine/layout.h"
 #include "plugins/merge_rollup/engine/prepare.h"
@@ -38,11 +43,13 @@ OutputSpec PlanOutput(const MergeJob& job, const Layout& layout) {
           .describe = std::bind_front(Describe, std::cref(job))};
 }
 
-// inputs -> RowPreparer -> Sorter -> SegmentOutput. A concat that keeps the input's order goes round the sorter.
+// inputs -> RowPreparer -> Sorter -> SegmentOutput. A concat that keeps the input's order goes round the sorter, and
+// its large row groups go to the output as they are.
 class Pipeline {
  public:
   Pipeline(const MergeJob& job, MergeInputs& inputs, const ExecutionContext& context)
-      : limits_(job.limits),
+      : job_(job),
+        limits_(job.limits),
         inputs_(inputs),
         context_(context),
         layout_(PlanLayout(*job.table, job.settings, inputs.may_keep_times())),
@@ -61,13 +68,16 @@ class Pipeline {
     return MergeResult{.segments = output_.Segments(),
                        .rows = {.read = rows_read_, .combined = sorter_.folded_rows()},
                        .changed_values = preparer_.changed_values(),
-                       .spilled_bytes = shelf_.spilled_bytes()};
+                       .spilled_bytes = shelf_.spilled_bytes(),
+                       .copied_rows = copied_rows_};
   }
 
  private:
   Status RunStages() {
     const ReadRoom room{limits_.reader_bytes, context_.scratch_dir, &context_.cancelled};
-    const auto read = [&](size_t index) {
+    const auto read = [&](size_t index) -> Status {
+      TAMP_ASSIGN(const auto copyable, OpenToCopy(index, room));
+      if (copyable) return Copy(index, *copyable, room).In(copyable->label);
       return inputs_.Read(index, layout_.hidden_columns, room,
                           [&](const arrow::RecordBatch& batch) { return Consume(index, batch); });
     };
@@ -82,6 +92,91 @@ class Pipeline {
                            return Status();
                          },
                          [this](int64_t done, int64_t total) { context_.report("merging", done, total); });
+  }
+
+  bool MayCopy() const {
+    const MergeSettings& settings = job_.settings;
+    return settings.copies_chunks && layout_.keeps_input_order && !settings.round_to &&
+           settings.erased_columns.empty() && layout_.hidden_columns.empty();
+  }
+
+  Result<std::optional<MergeInputs::Copyable>> OpenToCopy(size_t index, const ReadRoom& room) {
+    if (!MayCopy() || sorting_) return std::nullopt;
+    // A row group that Tamp wrote may be a little over its limit.
+    TAMP_ASSIGN(auto input, inputs_.OpenToCopy(index, {limits_.least_copied_rows, limits_.row_group_bytes * 3 / 2}));
+    if (!input) return std::nullopt;
+    const auto is_kept = [&](const CopyableFile::RowGroup& group) {
+      return KeptIn(group, input->partition).has_value();
+    };
+    if (std::ranges::none_of(input->file.row_groups(), is_kept)) return std::nullopt;
+    if (input->file.conformed() || !job_.settings.checks_copied_files) return input;
+    TAMP_ASSIGN(const bool truthful, HoldsWhatItStates(index, input->file, room));
+    return truthful ? std::move(input) : std::nullopt;
+  }
+
+  // Reads the file as if it were not to be copied, so that a damaged page or a bad value is refused in the same words.
+  Result<bool> HoldsWhatItStates(size_t index, const CopyableFile& file, const ReadRoom& room) {
+    const std::vector<CopyableFile::RowGroup>& stated = file.row_groups();
+    std::vector<CopyableFile::RowGroup> found(1);
+    TAMP_TRY(inputs_.Read(index, {}, room, [&](const arrow::RecordBatch& batch) -> Status {
+      if (found.size() < stated.size() && found.back().rows == stated[found.size() - 1].rows) found.emplace_back();
+      found.back().rows += batch.num_rows();
+      if (!layout_.time_column) return {};
+      TAMP_ASSIGN(const auto times, ToEpochMs(batch.column(*layout_.time_column), *job_.table->time_field()));
+      Widen(found.back().time, RangeOf(*times));
+      return {};
+    }));
+    return found == stated;
+  }
+
+  Status Copy(size_t index, const MergeInputs::Copyable& input, const ReadRoom& room) {
+    for (size_t at = 0; at < input.file.row_groups().size(); ++at) {
+      const CopyableFile::RowGroup group = input.file.row_groups()[at];
+      TAMP_ASSIGN(const auto bytes, input.file.Read(at));
+      const std::optional<Division> division = KeptIn(group, input.partition);
+      if (!division || sorting_) {
+        TAMP_TRY(Decode(bytes, room, [&](const arrow::RecordBatch& batch) { return Consume(index, batch); }));
+        continue;
+      }
+      TAMP_TRY(crew_.InOrder(index, bytes->size(), [=, this, label = input.label] {
+        return RouteEncoded(bytes, group, *division, room).In(label);
+      }));
+    }
+    return {};
+  }
+
+  // Nothing if it is too small or too large to keep, or its rows lie in several buckets.
+  std::optional<Division> KeptIn(const CopyableFile::RowGroup& group, std::optional<int32_t> partition) const {
+    if (group.rows < limits_.least_copied_rows || group.rows > job_.settings.max_rows_per_segment) return std::nullopt;
+    if (!group.time) return Division{std::nullopt, partition};
+    if (!job_.settings.bucket) return Division{0, partition};
+    const Instant bucket = FloorTo(group.time->start, *job_.settings.bucket);
+    if (bucket != FloorTo(group.time->end, *job_.settings.bucket)) return std::nullopt;
+    return Division{EpochMs(bucket), partition};
+  }
+
+  Status Decode(const std::shared_ptr<arrow::Buffer>& row_group, const ReadRoom& room,
+                const MergeInputs::Consumer& consume) const {
+    TAMP_ASSIGN(const auto reader, OpenEncoded(row_group, job_.table, room));
+    while (true) {
+      TAMP_ASSIGN(const BatchPtr batch, reader->Next());
+      if (!batch) return {};
+      TAMP_TRY(consume(*batch));
+    }
+  }
+
+  // Only now is it known whether the row group straddles two segments, or has to follow rows through the sorter.
+  Status RouteEncoded(const std::shared_ptr<arrow::Buffer>& bytes, const CopyableFile::RowGroup& group,
+                      const Division& division, const ReadRoom& room) {
+    if (sorting_ || !output_.HasRoom(division, group.rows)) {
+      return Decode(bytes, room, [this](const arrow::RecordBatch& rows) -> Status {
+        TAMP_ASSIGN(const BatchPtr batch, preparer_.Prepare(rows));
+        return Route(batch, /*scattered=*/false);
+      });
+    }
+    copied_rows_ += group.rows;
+    context_.report("reading", rows_read_ += group.rows, inputs_.rows());
+    return output_.AddEncoded(division, bytes, group.rows, group.time);
   }
 
   Status Consume(size_t index, const arrow::RecordBatch& input) {
@@ -108,6 +203,7 @@ class Pipeline {
     return {};
   }
 
+  const MergeJob& job_;
   const Limits& limits_;
   MergeInputs& inputs_;
   const ExecutionContext& context_;
@@ -119,6 +215,7 @@ class Pipeline {
   SegmentOutput output_;
   std::atomic<bool> sorting_;
   int64_t rows_read_ = 0;
+  int64_t copied_rows_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/columnar/chunk_copy.h"
 #include "common/columnar/read_room.h"
 #include "common/plugin/executor.h"
 #include "plugins/merge_rollup/config.h"
@@ -31,6 +32,16 @@ class MergeInputs {
   // Passes one file's rows on as conformed batches. Several threads call it at once.
   virtual Status Read(size_t index, const std::vector<std::string>& hidden_columns, const ReadRoom& room,
                       const Consumer& consume) = 0;
+
+  struct Copyable {
+    CopyableFile file;
+    std::string label;  // For errors.
+    std::optional<int32_t> partition;
+  };
+  // In place of Read, for a file whose row groups can be copied.
+  virtual Result<std::optional<Copyable>> OpenToCopy(size_t /*index*/, const CopyRules& /*rules*/) {
+    return std::nullopt;
+  }
 };
 
 struct MergeJob {
@@ -46,6 +57,7 @@ struct MergeResult {
   RowAccount rows;
   bool changed_values = false;  // By rounding or erasing.
   int64_t spilled_bytes = 0;
+  int64_t copied_rows = 0;  // In row groups that were not decoded.
 };
 
 // Writes the merged rows as segments in the context's store. After an error none of them remains.

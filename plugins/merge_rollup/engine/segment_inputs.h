@@ -21,6 +21,7 @@ class SegmentInputs final : public MergeInputs {
   bool may_keep_times() const override;
   Status Read(size_t index, const std::vector<std::string>& hidden_columns, const ReadRoom& room,
               const Consumer& consume) override;
+  Result<std::optional<Copyable>> OpenToCopy(size_t index, const CopyRules& rules) override;
 
   // Whether the schema gave any row that was read another value than its file holds.
   bool altered_rows() const { return altered_rows_; }

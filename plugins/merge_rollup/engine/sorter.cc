@@ -38,6 +38,7 @@ struct KeyRange {
   std::optional<Position> after;
   Position last;
   std::vector<Part> parts;
+  size_t runs = 0;  // That the parts are of.
 };
 
 int64_t SortBytesOf(const Block& block) { return SortBytes(block.rows.rows(), block.rows.bytes()); }
@@ -52,33 +53,57 @@ std::pair<size_t, size_t> Origin(const Layout& layout, size_t run, size_t block)
   return layout.type == MergeType::kConcat ? std::pair(run, block) : std::pair<size_t, size_t>();
 }
 
-// Cuts the keys wherever blocks of about `range_bytes` have ended.
-std::vector<KeyRange> CutRanges(const std::vector<Run>& runs, const Layout& layout, int64_t range_bytes) {
-  std::vector<std::pair<Position, int64_t>> ends;
+struct BlockEnd {
+  Position position;
+  int64_t bytes = 0;
+  size_t run = 0;
+  bool alone = true;  // Whether no other run reaches between the end before and this one.
+};
+
+std::vector<BlockEnd> SortedEnds(const std::vector<Run>& runs, const Layout& layout) {
+  std::vector<BlockEnd> ends;
   for (size_t run = 0; run < runs.size(); ++run) {
     for (size_t block = 0; block < runs[run].size(); ++block) {
-      ends.emplace_back(Position{runs[run][block].last_key, Origin(layout, run, block)}, SortBytesOf(runs[run][block]));
+      ends.push_back({{runs[run][block].last_key, Origin(layout, run, block)}, SortBytesOf(runs[run][block]), run});
     }
   }
-  std::ranges::sort(ends);
+  std::ranges::sort(ends, {}, &BlockEnd::position);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    const Position first{runs[run].front().first_key, Origin(layout, run, 0)};
+    const Position last{runs[run].back().last_key, Origin(layout, run, runs[run].size() - 1)};
+    auto end = std::ranges::lower_bound(ends, first, {}, &BlockEnd::position);
+    for (; end != ends.end() && end->position <= last; ++end) end->alone = end->alone && end->run == run;
+  }
+  return ends;
+}
+
+// Cuts the keys wherever blocks of about `range_bytes` have ended, and around what one run has to itself.
+std::vector<KeyRange> CutRanges(const std::vector<Run>& runs, const Layout& layout, int64_t range_bytes) {
+  const std::vector<BlockEnd> ends = SortedEnds(runs, layout);
   std::vector<KeyRange> ranges;
   int64_t bytes = 0;
   for (size_t i = 0; i < ends.size(); ++i) {
-    bytes += ends[i].second;
-    if (i + 1 < ends.size() && (bytes < range_bytes || ends[i + 1].first == ends[i].first)) continue;
-    ranges.push_back({ranges.empty() ? std::nullopt : std::optional(ranges.back().last), ends[i].first});
+    bytes += ends[i].bytes;
+    if (i + 1 < ends.size()) {
+      const BlockEnd& next = ends[i + 1];
+      const bool turns = next.alone != ends[i].alone || (next.alone && next.run != ends[i].run);
+      if ((bytes < range_bytes && !turns) || next.position == ends[i].position) continue;
+    }
+    ranges.push_back({ranges.empty() ? std::nullopt : std::optional(ranges.back().last), ends[i].position});
     bytes = 0;
   }
   return ranges;
 }
 
 void AssignBlocks(const Run& run, size_t run_index, const Layout& layout, std::vector<KeyRange>& ranges) {
+  const KeyRange* counted = nullptr;
   for (size_t block = 0; block < run.size(); ++block) {
     const auto origin = Origin(layout, run_index, block);
     const auto first = std::ranges::lower_bound(ranges, Position{run[block].first_key, origin}, {}, &KeyRange::last);
     const auto last = std::ranges::lower_bound(ranges, Position{run[block].last_key, origin}, {}, &KeyRange::last);
     for (auto range = first; range <= last; ++range) {
       range->parts.push_back({run[block].rows, origin, range != first, range != last});
+      if (std::exchange(counted, &*range) != &*range) ++range->runs;
     }
   }
 }
@@ -106,6 +131,17 @@ Result<std::vector<BatchPtr>> LoadRange(KeyRange& range, const Layout& layout) {
     if (first < end) batches.push_back(batch->Slice(first, end - first));
   }
   return batches;
+}
+
+Status TrimDictionaries(std::vector<BatchPtr>& batches) {
+  for (BatchPtr& batch : batches) {
+    std::vector<ArrayPtr> columns = batch->columns();
+    for (ArrayPtr& column : columns) {
+      TAMP_ASSIGN(column, TrimDictionary(column));
+    }
+    batch = MakeBatch(std::move(columns));
+  }
+  return {};
 }
 
 }  // namespace
@@ -140,12 +176,12 @@ Status Sorter::Drain(const std::function<Status(const BatchPtr&)>& sink, const C
     const auto end = first + static_cast<ptrdiff_t>(count);
     Run merged;
     TAMP_TRY(Merge(
-        {std::make_move_iterator(first), std::make_move_iterator(end)},
+        {std::make_move_iterator(first), std::make_move_iterator(end)}, /*is_final=*/false,
         [&](const BatchPtr& batch) { return AppendToRun(batch, merged); }, [] { return Status(); }, report));
     *first = std::move(merged);
     runs.erase(first + 1, end);
   }
-  return Merge(std::move(runs), sink, last, report);
+  return Merge(std::move(runs), /*is_final=*/true, sink, last, report);
 }
 
 Result<BatchPtr> Sorter::Sort(std::vector<BatchPtr> batches) {
@@ -172,8 +208,8 @@ Status Sorter::AppendToRun(const BatchPtr& batch, Run& run) {
   return {};
 }
 
-Status Sorter::Merge(std::vector<Run> runs, const std::function<Status(const BatchPtr&)>& sink, const Crew::Task& last,
-                     const std::function<void(int64_t, int64_t)>& report) {
+Status Sorter::Merge(std::vector<Run> runs, bool is_final, const std::function<Status(const BatchPtr&)>& sink,
+                     const Crew::Task& last, const std::function<void(int64_t, int64_t)>& report) {
   int64_t bytes = 0;
   for (const Run& run : runs) {
     for (const Block& block : run) bytes += SortBytesOf(block);
@@ -186,12 +222,22 @@ Status Sorter::Merge(std::vector<Run> runs, const std::function<Status(const Bat
 
   const auto merge_range = [&](size_t index) -> Status {
     TAMP_ASSIGN(std::vector<BatchPtr> batches, LoadRange(ranges[index], layout_));
-    TAMP_ASSIGN(BatchPtr sorted, Sort(std::move(batches)));
-    const int64_t sorted_bytes = ByteSize(*sorted);
-    return crew_.InOrder(index, sorted_bytes, [&, index, batch = std::move(sorted)] {
-      report(static_cast<int64_t>(index) + 1, std::ssize(ranges));
-      return sink(batch);
-    });
+    // Input in time order, say, makes runs that hardly overlap. Their slices must not become a run, as each would
+    // keep a whole old one in memory.
+    if (!is_final || ranges[index].runs > 1) {
+      TAMP_ASSIGN(BatchPtr sorted, Sort(std::move(batches)));
+      batches = {std::move(sorted)};
+    } else {
+      TAMP_TRY(TrimDictionaries(batches));
+    }
+    for (BatchPtr& sorted : batches) {
+      const int64_t sorted_bytes = ByteSize(*sorted);
+      TAMP_TRY(crew_.InOrder(index, sorted_bytes, [&, index, batch = std::move(sorted)] {
+        report(static_cast<int64_t>(index) + 1, std::ssize(ranges));
+        return sink(batch);
+      }));
+    }
+    return {};
   };
   return crew_.ForEach(ranges.size(), merge_range, last);
 }

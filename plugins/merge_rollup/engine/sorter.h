@@ -42,8 +42,8 @@ class Sorter {
  private:
   Result<BatchPtr> Sort(std::vector<BatchPtr> batches);
   Status AppendToRun(const BatchPtr& batch, Run& run);
-  Status Merge(std::vector<Run> runs, const std::function<Status(const BatchPtr&)>& sink, const Crew::Task& last,
-               const std::function<void(int64_t, int64_t)>& report);
+  Status Merge(std::vector<Run> runs, bool is_final, const std::function<Status(const BatchPtr&)>& sink,
+               const Crew::Task& last, const std::function<void(int64_t, int64_t)>& report);
   size_t MostRuns() const;
   int64_t BlockBytes() const;
 

@@ -62,6 +62,7 @@ class Scenario {
             .row_group_bytes = Pick<int64_t>({4'000, kPlenty}),
             .shelf_bytes = shelf(),
             .passing_bytes = shelf(),
+            .least_copied_rows = Pick<int64_t>({1, 20, kPlenty}),
             .max_merged_runs = Pick<size_t>({2, 3, 8}),
             .max_divisions_per_batch = Pick<size_t>({1, 4, 64})};
   }
@@ -208,6 +209,46 @@ int64_t CheckScenario(uint64_t seed) {
   }
   EXPECT_TRUE(std::filesystem::is_empty(table.scratch.path()));
   return spilled;
+}
+
+// Concatenates segments whose rows mostly lie in one bucket. Returns the rows that were copied.
+int64_t CheckCopying(uint64_t seed) {
+  Scenario scenario(seed);
+  TestTable table(scenario.table());
+  std::vector<Segment> segments;
+  std::vector<ModelRow> rows;
+  int64_t copied = 0;
+  for (int level = 0; level < 3 && !testing::Test::HasFailure(); ++level) {
+    for (int64_t files = scenario.Below(4) + (level == 0 ? 1 : 0); files > 0; --files) {
+      const Rows loaded = scenario.RandomRows();
+      segments.push_back(table.Load(loaded, 5 + scenario.Below(60)));
+      for (const Row& row : loaded) rows.push_back(NewRow(*scenario.table(), row));
+    }
+    const MergeSettings random = scenario.RandomSettings();
+    const MergeSettings settings{
+        .level = "level", .bucket = random.bucket, .max_rows_per_segment = random.max_rows_per_segment};
+    const merge_rollup::MergeJob job{scenario.table(), settings, TestTable::kRoot, std::to_string(level),
+                                     scenario.RandomLimits()};
+    merge_rollup::SegmentInputs inputs(table.store, TestTable::kRoot, segments, scenario.table());
+    const merge_rollup::MergeResult result = Must(merge_rollup::Merge(job, inputs, table.context));
+    const std::vector<ModelSegment> expected = ModelMerge(*scenario.table(), settings, rows);
+    ExpectSame(table, result, expected, rows.size());
+
+    copied += result.copied_rows;
+    segments = result.segments;
+    rows.clear();
+    for (const ModelSegment& segment : expected) rows.insert(rows.end(), segment.rows.begin(), segment.rows.end());
+  }
+  return copied;
+}
+
+TEST(MergeProperty, CopiedRowGroupsAgreeWithTheModel) {
+  int scenarios_that_copied = 0;
+  for (uint64_t seed = 1; seed <= 300 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    EXPECT_NO_THROW(scenarios_that_copied += static_cast<int>(CheckCopying(seed) > 0));
+  }
+  EXPECT_GT(scenarios_that_copied, 20);
 }
 
 // TAMP_TEST_SEED picks another first seed, to replay a failure or to look further.
