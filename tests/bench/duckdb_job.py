@@ -1,17 +1,10 @@
-"""The peer: each workload as a tuned DuckDB job. Its queries are also the reference for correct output.
+"""Each job in tuned DuckDB. Its queries are also the reference for correct output."""
 
-Run as a program, it does one job and prints the time that the job alone took, without Python's start.
-"""
-
-import json
-import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import duckdb
-
-from measuring import parquet_files
 
 HOUR_MS = 3_600_000
 
@@ -30,15 +23,17 @@ def scan(files: Iterable[Path]) -> str:
     return f"FROM read_parquet([{', '.join(map(quote, files))}], hive_partitioning = false)"
 
 
-def query(workload: str, inputs: list[Path]) -> str:
+def query(job: str, inputs: list[Path]) -> str:
     source = scan(inputs)
-    if workload == "concat":
+    if job == "concat":
         return source
-    if workload == "upsert-with-deletes":
+    if job == "sort":
+        return f"{source} ORDER BY site"
+    if job == "upsert-with-deletes":
         return f"{source} QUALIFY row_number() OVER (PARTITION BY order_id ORDER BY ts DESC) = 1"
-    if workload == "upsert":
+    if job == "upsert":
         return f"FROM ({query('upsert-with-deletes', inputs)}) WHERE NOT deleted"
-    return f"""SELECT ts - ts % {HOUR_MS} AS ts, device, country, campaign, site, ad_slot,
+    return f"""SELECT ts - ts % {HOUR_MS} AS ts, * EXCLUDE (ts, impressions, clicks, bid),
         sum(impressions)::BIGINT AS impressions, sum(clicks)::BIGINT AS clicks, max(bid) AS bid
         {source} GROUP BY ALL"""
 
@@ -51,16 +46,24 @@ def digest(sql: str, threads: int) -> tuple[int, int]:
         return rows, checksum
 
 
-def run(workload: str, inputs: Path, output: Path, threads: int) -> dict[str, float]:
+def prepare(job: str, inputs: list[Path], output: Path, threads: int) -> Callable[[], object]:
     db = connect(threads)
-    db.execute(f"SET temp_directory = {quote(output.with_suffix('.spill'))}")
+    db.execute(f"SET temp_directory = {quote(output / '.spill')}")
     # DuckDB cannot cap the rows of a file exactly; 38 of its 122,880-row groups stay under 5M.
-    options = f"""FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUPS_PER_FILE 38, PER_THREAD_OUTPUT,
-        WRITE_BLOOM_FILTER false, PARQUET_VERSION {"v2" if workload == "concat" else "v1"}"""
-    wall, cpu = time.perf_counter(), time.process_time()
-    db.execute(f"COPY ({query(workload, parquet_files(inputs))}) TO {quote(output)} ({options})")
-    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+    files = "ROW_GROUPS_PER_FILE 38, PER_THREAD_OUTPUT, OVERWRITE_OR_IGNORE"
+    if job == "sort":
+        db.execute("SET preserve_insertion_order = true")
+        files, output = "PRESERVE_ORDER true", output / "sorted.parquet"
+    options = f"""FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, {files},
+        PARQUET_VERSION {"v2" if job in ("concat", "sort") else "v1"}"""
+    return lambda: db.execute(f"COPY ({query(job, inputs)}) TO {quote(output)} ({options})")
 
 
-if __name__ == "__main__":
-    print(json.dumps(run(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))))
+def scan_seconds(files: list[Path], threads: int) -> float:
+    """The time to read every value of the files, as a query would."""
+    with connect(threads) as db:
+        # Otherwise the footers alone may answer.
+        db.execute("SET disabled_optimizers = 'statistics_propagation'")
+        started = time.perf_counter()
+        db.execute(f"SELECT max(COLUMNS(*)) {scan(files)}").fetchall()
+        return time.perf_counter() - started

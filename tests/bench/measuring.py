@@ -9,6 +9,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +19,7 @@ from typing import Any, TypeVar
 
 HERE = Path(__file__).resolve().parent
 MIB = 2**20
-PEER = "DuckDB"
+PEERS = ("DuckDB", "Polars", "PyArrow")
 
 T = TypeVar("T")
 Digest = tuple[int, int]
@@ -90,16 +91,38 @@ def measure(command: list[str | Path]) -> tuple[Sample, bytes]:
     return Sample(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024), printed
 
 
-def run_compact(_workload: str, data: Path, output: Path, options: argparse.Namespace) -> Sample:
+def run_compact(data: Path, output: Path, options: argparse.Namespace, inputs: Path | None = None) -> Sample:
     command = [options.tamp, "compact", "--schema", data / "schema.json", "--table", data / "table.json"]
     command += ["--output", output, "--threads", str(options.threads), "--memory-limit", options.memory_limit]
-    return measure([*command, data / "segments"])[0]
+    return measure([*command, inputs or data / "segments"])[0]
 
 
-def run_duckdb(workload: str, data: Path, output: Path, options: argparse.Namespace) -> Sample:
-    job = HERE / "duckdb_job.py"
-    sample, printed = measure([sys.executable, job, workload, data / "segments", output, str(options.threads)])
+def with_merge_keys(data: Path, folder: Path, keys: dict[str, str]) -> Path:
+    """Makes a folder with the workload's schema and config, and these keys in its MergeRollupTask."""
+    folder.mkdir()
+    shutil.copy(data / "schema.json", folder)
+    table = json.loads((data / "table.json").read_text())
+    table["task"]["taskTypeConfigsMap"]["MergeRollupTask"].update(keys)
+    (folder / "table.json").write_text(json.dumps(table))
+    return folder
+
+
+def run_peer(engine: str, job: str, data: Path, output: Path, options: argparse.Namespace) -> Sample:
+    sample, printed = measure(
+        [sys.executable, HERE / "peer.py", engine, job, data / "segments", output, str(options.threads)]
+    )
     return replace(sample, **json.loads(printed))
+
+
+def checked(what: str, run: Callable[[Path], Sample], expected: Digest, options: argparse.Namespace) -> Sample:
+    """One run into a fresh folder, whose files have to have the expected rows."""
+    os.sync()
+    with tempfile.TemporaryDirectory(dir=options.data) as folder:
+        output = Path(folder, "output")
+        sample = with_output(run(output), parquet_files(output))
+        check(f"{what}: the output", answer("concat", parquet_files(output), options), expected)
+    print(f"{what} took {sample.wall:.2f} s, and its output is right", file=sys.stderr)
+    return sample
 
 
 def with_output(sample: Sample, files: list[Path]) -> Sample:
@@ -118,10 +141,10 @@ def summarize(runs: list[Sample]) -> Sample:
 def table(results: dict[str, dict[str, Sample]]) -> str:
     lines = [["Workload", "Engine", "Wall s", "CPU s", "Peak MiB", "Output MiB", "Wall ratio", "CPU ratio"]]
     for workload, engines in results.items():
-        peer = engines[PEER]
+        peer = min((run for engine, run in engines.items() if engine in PEERS), key=lambda run: run.wall)
         for engine, run in engines.items():
             figures = [f"{run.wall:.2f}", f"{run.cpu:.2f}", f"{run.peak_bytes / MIB:.0f}"]
-            ratios = [f"{peer.wall / run.wall:.2f}x", f"{peer.cpu / run.cpu:.2f}x"] if run is not peer else ["", ""]
+            ratios = [f"{peer.wall / run.wall:.2f}x", f"{peer.cpu / run.cpu:.2f}x"] if engine not in PEERS else ["", ""]
             lines.append([workload, engine, *figures, f"{run.output_bytes / MIB:.1f}", *ratios])
     return markdown(lines)
 

@@ -28,6 +28,7 @@ class Standalone:
     tamp: Path
     process: subprocess.Popen[bytes]
     log: Path
+    table: str
     url: str = ""
 
     def wait_for(self, condition: Callable[[], Any], seconds: float = 3600) -> Any:
@@ -61,10 +62,10 @@ class Standalone:
         return int(peak[1]) * 1024
 
     def files(self) -> list[Path]:
-        return [Path(segment["uri"]) for segment in self.call(f"/tables/{TABLE}/snapshot")["segments"]]
+        return [Path(segment["uri"]) for segment in self.call(f"/tables/{self.table}/snapshot")["segments"]]
 
     def key_count(self) -> int:
-        return int(self.call(f"/tables/{TABLE}/keyCount")["keyCount"])
+        return int(self.call(f"/tables/{self.table}/keyCount")["keyCount"])
 
     def create(self, data: Path) -> None:
         self.client("table", "create", "--schema", data / "schema.json", "--table", data / "table.json")
@@ -73,19 +74,19 @@ class Standalone:
         """Makes the table, and times `tamp load` of its files. Also returns the rows. The client's CPU time counts."""
         self.create(data)
         before = self.cpu_seconds()
-        client, printed = self.client("load", TABLE, data / "segments", "--json")
+        client, printed = self.client("load", self.table, data / "segments", "--json")
         sample = replace(client, cpu=client.cpu + self.cpu_seconds() - before, peak_bytes=self.peak_bytes())
         return with_output(sample, self.files()), json.loads(printed)["rows"]
 
-    def compact(self) -> Sample:
+    def compact(self, task_type: str = TASK) -> Sample:
         """From the first request to schedule until the last task is seen to have committed."""
         started, before = time.perf_counter(), self.cpu_seconds()
         sample = None
-        while task := self.call(f"/tasks/schedule?taskType={TASK}&tableName={TABLE}", "POST")[TASK]:
+        while task := self.call(f"/tasks/schedule?taskType={task_type}&tableName={self.table}", "POST")[task_type]:
             self.wait_for(lambda: self.has_completed(task))
             sample = Sample(time.perf_counter() - started, self.cpu_seconds() - before, self.peak_bytes())
         if sample is None:
-            sys.exit(f"{TASK} found nothing to do")
+            sys.exit(f"{task_type} found nothing to do")
         return with_output(sample, self.files())
 
     def has_completed(self, task: str) -> bool:
@@ -96,14 +97,16 @@ class Standalone:
 
 
 @contextmanager
-def standalone(data_dir: Path, options: argparse.Namespace, flags: Sequence[str] = ()) -> Iterator[Standalone]:
+def standalone(
+    data_dir: Path, options: argparse.Namespace, flags: Sequence[str] = (), table: str = TABLE
+) -> Iterator[Standalone]:
     command = [options.tamp, "standalone", "--data-dir", data_dir, "--port", "0", *flags]
     command += ["--threads", str(options.threads), "--memory-limit", options.memory_limit]
     log = data_dir.with_suffix(".log")
     os.sync()
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
-            server = Standalone(options.tamp, process, log)
+            server = Standalone(options.tamp, process, log, table)
             server.url = server.wait_for(lambda: re.search(r"^Listening on (\S+)\n", log.read_text(), re.M), 60)[1]
             server.wait_for(server.has_minion, 60)
             yield server

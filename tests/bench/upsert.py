@@ -6,20 +6,20 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import MIB, Sample, answer, check, data_of, parquet_files
+from measuring import MIB, Digest, Sample, answer, check, data_of, parquet_files
 from standalone import TABLE, Standalone, standalone
 
-LOAD, COMPACTION, BOTH = "Tamp, load", "Tamp, compaction", "Tamp, both"
+LOAD, COMPACTION = "Tamp, load", "Tamp, task"
 
 
 class ServerRuns:
     """Keeps a copy of the first loaded data folder under `scratch`, so that a compaction alone needs no new load."""
 
-    def __init__(self, data: Path, scratch: Path, options: argparse.Namespace) -> None:
+    def __init__(self, data: Path, scratch: Path, options: argparse.Namespace, live: Digest) -> None:
         self.data, self.scratch, self.options = data, scratch, options
         self.data_dir, self.loaded = scratch / "server", scratch / "loaded"
         inputs = parquet_files(data / "segments")
-        self.live = answer("upsert", inputs, options)
+        self.live = live
         self.valid = answer("upsert-with-deletes", inputs, options)
         self.rows = 0
 
@@ -32,12 +32,9 @@ class ServerRuns:
                 check("upsert: the loaded table", answer("concat", [export], self.options), self.live)
             self.data_dir.rename(self.loaded)
 
-        if number < self.options.loads:
+        elif number < self.options.loads:
             with standalone(self.data_dir, self.options) as server:
-                load = self.load(server)
-                then = self.compact(server)
-            yield LOAD, load
-            yield BOTH, Sample(load.wall + then.wall, load.cpu + then.cpu, then.peak_bytes, then.output_bytes)
+                yield LOAD, self.load(server)
             shutil.rmtree(self.data_dir)
 
         shutil.copytree(self.loaded, self.data_dir)

@@ -1,7 +1,7 @@
 """Generates a benchmark table: segments/*.parquet, schema.json and table.json.
 
-Scale 1 is 10M rows in 200 segments. The same name, scale and seed give the same files
-(for given numpy and pyarrow versions).
+Scale 1 is 10M rows in 200 segments, unless a workload says otherwise.
+The same name, scale and seed give the same files (for given numpy and pyarrow versions).
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -125,6 +126,50 @@ def rollup_wide(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
         yield ad_table(rng, ts, {column: codes[picks] for column, codes in pool.items()}, names)
 
 
+def nulls(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """The rollup, with a fifth of each dimension and metric missing."""
+    for table in rollup(rng, parts):
+        holes = {name: pa.array(rng.random(len(table)) < 0.2) for name in table.column_names if name != "ts"}
+        yield pa.table(
+            {"ts": table["ts"]} | {name: pc.if_else(hole, None, table[name]) for name, hole in holes.items()}
+        )
+
+
+def multi_value(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """The rollup, with up to four tags for each campaign in the place of its name."""
+    tags = labels(300, "tag-{}")
+    count, _ = AD_STRINGS["campaign"]
+    offsets = np.concatenate([[0], np.cumsum(rng.integers(0, 5, count))])
+    lists = pa.ListArray.from_arrays(offsets, tags.take(zipf(rng, len(tags), offsets[-1])))
+    names = labels(*AD_STRINGS["campaign"])
+    for table in rollup(rng, parts):
+        yield table.drop_columns("campaign").append_column("tags", lists.take(pc.index_in(table["campaign"], names)))
+
+
+def long_strings(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """A rollup on URLs of 160 characters, of which there are half as many as rows."""
+    for part in parts:
+        ts = stream_times(rng, part, parts[-1].stop)
+        ids = rng.integers(0, parts[-1].stop // 2 + 1, len(ts))
+        paths = [hex_strings(scramble(ids + (salt << 40)), len(ts)) for salt in range(8)]
+        url = pc.binary_join_element_wise("https://shop.example/item", *paths, "/")
+        impressions = rng.geometric(0.2, len(ts))
+        yield pa.table(
+            {"ts": ts, "url": url, "impressions": impressions, "clicks": impressions // 9, "bid": ts % 97 / 4}
+        )
+
+
+def sixty_columns(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
+    """The concat, with fifty more columns of texts, counts and measures."""
+    words = labels(1000, "value-{}")
+    for table in concat(rng, parts):
+        size = len(table)
+        more = {f"text{i}": words.take(zipf(rng, 10 + 45 * i, size)) for i in range(20)}
+        more |= {f"count{i}": rng.integers(0, 4 << i, size) for i in range(20)}
+        more |= {f"measure{i}": rng.normal(100, 15, size).round(i % 4) for i in range(10)}
+        yield pa.table({name: table[name] for name in table.column_names} | more)
+
+
 def order_tables(rng: Generator, batches: Iterable[tuple[Ints, Ints]], delete_share: float) -> Iterator[pa.Table]:
     """A table of orders for each batch of keys and times."""
     statuses = pa.array(["created", "paid", "packed", "shipped", "delivered", "returned"])
@@ -175,8 +220,9 @@ def distinct_keys(rng: Generator, parts: list[slice]) -> Iterator[pa.Table]:
     return order_tables(rng, ((keys, DAY_START_MS + keys * DAY_MS // parts[-1].stop) for keys in files), 0)
 
 
-def merge_config(merge_type: str) -> Json:
+def merge_config(merge_type: str, copies: bool = False) -> Json:
     task = {
+        "copyColumnChunks": str(copies).lower(),
         "1day.mergeType": merge_type,
         "1day.bucketTimePeriod": "1d",
         "1day.bufferTimePeriod": "1d",
@@ -214,19 +260,35 @@ class Workload:
     config: Json
     metrics: tuple[str, ...] = ("impressions", "clicks", "bid")
     primary_key: str | None = None
+    rows: int = ROWS
+    files: int = SEGMENTS
 
 
+SORTED_BY_SITE = {"tableIndexConfig": {"sortedColumn": ["site"]}}
 WORKLOADS = {
     "concat": Workload("adEvents", concat, merge_config("concat")),
+    "concat-copy": Workload("adEvents", concat, merge_config("concat", copies=True)),
     "rollup": Workload("adRollup", rollup, merge_config("rollup")),
     "rollup-wide": Workload("adRollupWide", rollup_wide, merge_config("rollup")),
     "upsert": Workload("orders", upsert, upsert_config(), ORDER_METRICS, "order_id"),
+    "nulls": Workload("adRollup", nulls, merge_config("rollup")),
+    "multi-value": Workload("adRollup", multi_value, merge_config("rollup")),
+    "long-strings": Workload("adRollup", long_strings, merge_config("rollup"), rows=ROWS // 5),
+    "sorted": Workload("adEvents", concat, merge_config("concat") | SORTED_BY_SITE),
+    "60-columns": Workload("adEvents", sixty_columns, merge_config("concat"), rows=ROWS // 5, files=100),
+    "tiny-files": Workload("adEvents", concat, merge_config("concat"), rows=ROWS // 10, files=5000),
     "distinct-keys": Workload("orders", distinct_keys, upsert_config(), ORDER_METRICS, "order_id"),
 }
 
 
+def field_spec(field: pa.Field) -> Json:
+    if pa.types.is_list(field.type):
+        return {"name": field.name, "dataType": PINOT_TYPES[field.type.value_type], "singleValueField": False}
+    return {"name": field.name, "dataType": PINOT_TYPES[field.type]}
+
+
 def pinot_schema(workload: Workload, schema: pa.Schema) -> Json:
-    specs = {field.name: {"name": field.name, "dataType": PINOT_TYPES[field.type]} for field in schema}
+    specs = {field.name: field_spec(field) for field in schema}
     time = specs.pop("ts") | {"format": "1:MILLISECONDS:EPOCH", "granularity": "1:MILLISECONDS"}
     metrics = [specs.pop(name) for name in workload.metrics]
     return {
@@ -249,7 +311,7 @@ def pinot_table(workload: Workload) -> Json:
 def generate(name: str, outdir: Path, scale: float = 1.0, seed: int = 1) -> None:
     """Write workload `name` under `outdir`, whose segments folder must be absent or empty."""
     workload = WORKLOADS[name]
-    rows, count = round(ROWS * scale), max(4, round(SEGMENTS * scale))
+    rows, count = round(workload.rows * scale), max(4, round(workload.files * scale))
     if rows < count:
         raise ValueError(f"scale {scale} leaves less than one row per segment")
     folder = outdir / "segments"
