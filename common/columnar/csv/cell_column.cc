@@ -44,6 +44,12 @@ Status CellColumn::Append(std::string_view text, bool quoted) {
   if (lists_) return AppendList(text);
   if (times_) TAMP_TRY(RespellDate(text));
   if (numbers_) TAMP_TRY(RespellNumber(text));
+  if (texts_->length() < texts_->capacity() &&
+      std::ssize(text) <
+          std::min(texts_->value_data_capacity(), texts_->memory_limit()) - texts_->value_data_length()) {
+    texts_->UnsafeAppend(text);
+    return {};
+  }
   const arrow::Status appended = texts_->Append(text);
   return appended.ok() ? Status() : FromArrow(appended);
 }

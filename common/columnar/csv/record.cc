@@ -1,11 +1,20 @@
 #include "common/columnar/csv/record.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 namespace tamp::csv {
 namespace {
 
 constexpr size_t kMostCells = 100'000;
+
+// Its lowest set bit lies in the first byte of the word that is `c`.
+uint64_t MarkByte(uint64_t word, char c) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  const uint64_t differences = word ^ (kOnes * static_cast<uint8_t>(c));
+  return (differences - kOnes) & ~differences & (kOnes << 7);
+}
 
 class Scanner {
  public:
@@ -50,12 +59,23 @@ class Scanner {
         {static_cast<uint32_t>(start), static_cast<uint32_t>(record_.bytes.size() - start), quoted});
   }
 
+  size_t EndOfBare(char escape) const {
+    size_t end = at_;
+    for (uint64_t word = 0; end + sizeof word <= text_.size(); end += sizeof word) {
+      std::memcpy(&word, text_.data() + end, sizeof word);
+      const uint64_t marks =
+          MarkByte(word, syntax_.delimiter) | MarkByte(word, '\n') | MarkByte(word, '\r') | MarkByte(word, escape);
+      if (marks != 0) return end + std::countr_zero(marks) / 8;
+    }
+    while (end < text_.size() && !EndsCell(text_[end]) && text_[end] != escape) ++end;
+    return end;
+  }
+
   void ScanBare() {
     const char escape = syntax_.escape.value_or(syntax_.delimiter);
     while (true) {
       const size_t start = at_;
-      size_t end = start;
-      while (end < text_.size() && !EndsCell(text_[end]) && text_[end] != escape) ++end;
+      size_t end = EndOfBare(escape);
       at_ = end;
       const bool escaped = !done() && text_[at_] == syntax_.escape;
       while (!escaped && end > start && IsPadding(text_[end - 1])) --end;
