@@ -4,9 +4,7 @@ The exit code is 1 if an output is wrong. Speed is reported, and never judged.
 """
 
 import argparse
-import importlib.util
 import os
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -107,8 +105,6 @@ def main() -> None:
         print(upsert.load_distinct_keys(options))
         return
     chosen = options.workload or [*JOBS, *REPORTS]
-    if set(chosen) & set(AGAINST_ALL) and importlib.util.find_spec("polars") is None:
-        sys.exit("Polars is not installed: run scripts/setup bench")
     if on_files := [workload for workload in chosen if workload in JOBS]:
         notes = ["A ratio is the fastest peer's time over Tamp's: above 1, Tamp is faster."]
         print(measuring.table({workload: compare(workload, options, notes) for workload in on_files}))
