@@ -63,7 +63,7 @@ struct AvroValues {
 
 struct StreamConfig {
   StreamSource source;
-  std::optional<AvroValues> avro;  // Otherwise values are JSON.
+  std::optional<AvroValues> avro;                     // Otherwise values are JSON.
   Millis commit_interval = std::chrono::seconds(10);  // The shorter of its own key and the flush time.
   int64_t flush_rows = 5'000'000;
   std::optional<int64_t> flush_bytes;
