@@ -182,62 +182,63 @@ void ExpectSame(TestTable& table, const merge_rollup::MergeResult& result, const
   EXPECT_EQ(result.rows.combined, result.rows.read - written);
 }
 
+// A table and its model, which take the same loads and merges.
+class ModelledTable {
+ public:
+  explicit ModelledTable(Scenario& scenario) : scenario_(scenario), table_(scenario.table()) {}
+
+  void Load(int64_t least_batch_rows, int64_t spread) {
+    const Rows loaded = scenario_.RandomRows();
+    segments_.push_back(table_.Load(loaded, least_batch_rows + scenario_.Below(spread)));
+    for (const Row& row : loaded) rows_.push_back(NewRow(*scenario_.table(), row));
+  }
+
+  // Expects the two to agree.
+  merge_rollup::MergeResult Merge(const MergeSettings& settings, int level) {
+    const merge_rollup::MergeJob job{scenario_.table(), settings, TestTable::kRoot, std::to_string(level),
+                                     scenario_.RandomLimits()};
+    merge_rollup::SegmentInputs inputs(table_.store, TestTable::kRoot, segments_, scenario_.table());
+    merge_rollup::MergeResult result = Must(merge_rollup::Merge(job, inputs, table_.context));
+    const std::vector<ModelSegment> expected = ModelMerge(*scenario_.table(), settings, rows_);
+    ExpectSame(table_, result, expected, rows_.size());
+    EXPECT_TRUE(std::filesystem::is_empty(table_.scratch.path()));
+
+    segments_ = result.segments;
+    rows_.clear();
+    for (const ModelSegment& segment : expected) rows_.insert(rows_.end(), segment.rows.begin(), segment.rows.end());
+    return result;
+  }
+
+ private:
+  Scenario& scenario_;
+  TestTable table_;
+  std::vector<Segment> segments_;
+  std::vector<ModelRow> rows_;
+};
+
 // Merges twice, the second time with late rows. Returns the bytes that were spilled.
 int64_t CheckScenario(uint64_t seed) {
   Scenario scenario(seed);
-  TestTable table(scenario.table());
-  std::vector<Segment> segments;
-  std::vector<ModelRow> rows;
+  ModelledTable table(scenario);
   int64_t spilled = 0;
   for (int level = 0; level < 2 && !testing::Test::HasFailure(); ++level) {
-    for (int64_t files = 1 + scenario.Below(6); files > 0; --files) {
-      const Rows loaded = scenario.RandomRows();
-      segments.push_back(table.Load(loaded, 10 + scenario.Below(100)));
-      for (const Row& row : loaded) rows.push_back(NewRow(*scenario.table(), row));
-    }
-    const merge_rollup::MergeJob job{scenario.table(), scenario.RandomSettings(), TestTable::kRoot,
-                                     std::to_string(level), scenario.RandomLimits()};
-    merge_rollup::SegmentInputs inputs(table.store, TestTable::kRoot, segments, scenario.table());
-    const merge_rollup::MergeResult result = Must(merge_rollup::Merge(job, inputs, table.context));
-    const std::vector<ModelSegment> expected = ModelMerge(*scenario.table(), job.settings, rows);
-    ExpectSame(table, result, expected, rows.size());
-
-    spilled += result.spilled_bytes;
-    segments = result.segments;
-    rows.clear();
-    for (const ModelSegment& segment : expected) rows.insert(rows.end(), segment.rows.begin(), segment.rows.end());
+    for (int64_t files = 1 + scenario.Below(6); files > 0; --files) table.Load(10, 100);
+    spilled += table.Merge(scenario.RandomSettings(), level).spilled_bytes;
   }
-  EXPECT_TRUE(std::filesystem::is_empty(table.scratch.path()));
   return spilled;
 }
 
 // Concatenates segments whose rows mostly lie in one bucket. Returns the rows that were copied.
 int64_t CheckCopying(uint64_t seed) {
   Scenario scenario(seed);
-  TestTable table(scenario.table());
-  std::vector<Segment> segments;
-  std::vector<ModelRow> rows;
+  ModelledTable table(scenario);
   int64_t copied = 0;
   for (int level = 0; level < 3 && !testing::Test::HasFailure(); ++level) {
-    for (int64_t files = scenario.Below(4) + (level == 0 ? 1 : 0); files > 0; --files) {
-      const Rows loaded = scenario.RandomRows();
-      segments.push_back(table.Load(loaded, 5 + scenario.Below(60)));
-      for (const Row& row : loaded) rows.push_back(NewRow(*scenario.table(), row));
-    }
+    for (int64_t files = scenario.Below(4) + (level == 0 ? 1 : 0); files > 0; --files) table.Load(5, 60);
     const MergeSettings random = scenario.RandomSettings();
     const MergeSettings settings{
         .level = "level", .bucket = random.bucket, .max_rows_per_segment = random.max_rows_per_segment};
-    const merge_rollup::MergeJob job{scenario.table(), settings, TestTable::kRoot, std::to_string(level),
-                                     scenario.RandomLimits()};
-    merge_rollup::SegmentInputs inputs(table.store, TestTable::kRoot, segments, scenario.table());
-    const merge_rollup::MergeResult result = Must(merge_rollup::Merge(job, inputs, table.context));
-    const std::vector<ModelSegment> expected = ModelMerge(*scenario.table(), settings, rows);
-    ExpectSame(table, result, expected, rows.size());
-
-    copied += result.copied_rows;
-    segments = result.segments;
-    rows.clear();
-    for (const ModelSegment& segment : expected) rows.insert(rows.end(), segment.rows.begin(), segment.rows.end());
+    copied += table.Merge(settings, level).copied_rows;
   }
   return copied;
 }
