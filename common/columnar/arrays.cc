@@ -8,16 +8,16 @@
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/bitmap_ops.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <set>
 
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/interner.h"
 #include "common/columnar/raw_vector.h"
 
 namespace tamp {
@@ -31,62 +31,8 @@ const arrow::BinaryArray& TextValues(const arrow::Array& array) {
   return static_cast<const arrow::BinaryArray&>(values);
 }
 
-// Numbers distinct strings in the order of their first appearance.
-class Interner {
- public:
-  int32_t size() const { return static_cast<int32_t>(offsets_.size() - 1); }
-
-  int32_t Add(std::string_view text) {
-    const auto hash = static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()));
-    const size_t mask = slots_.size() - 1;
-    size_t at = hash & mask;
-    for (; slots_[at].id >= 0; at = (at + 1) & mask) {
-      if (slots_[at].hash == hash && Text(slots_[at].id) == text) return slots_[at].id;
-    }
-    const int32_t id = size();
-    slots_[at] = {hash, id};
-    bytes_.append(text);
-    offsets_.push_back(bytes_.size());
-    if (offsets_.size() * 2 > slots_.size()) Grow();
-    return id;
-  }
-
-  Result<std::shared_ptr<arrow::ArrayData>> Finish(const std::shared_ptr<arrow::DataType>& type) {
-    if (bytes_.size() > std::numeric_limits<int32_t>::max()) return TooLarge("a column holds over 2 GiB of text");
-    const RawVector<int32_t> offsets(offsets_.size());
-    std::ranges::transform(offsets_, offsets.begin(), [](size_t offset) { return static_cast<int32_t>(offset); });
-    const RawVector<char> bytes(bytes_.size());
-    std::ranges::copy(bytes_, bytes.begin());
-    return arrow::ArrayData::Make(type, size(), {nullptr, offsets.buffer(), bytes.buffer()}, 0);
-  }
-
- private:
-  struct Slot {
-    uint32_t hash = 0;
-    int32_t id = -1;
-  };
-
-  std::string_view Text(int32_t id) const { return {bytes_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]}; }
-
-  void Grow() {
-    RawVector<Slot> slots(slots_.size() * 2, Slot());
-    const size_t mask = slots.size() - 1;
-    for (const Slot& slot : slots_) {
-      if (slot.id < 0) continue;
-      size_t at = slot.hash & mask;
-      while (slots[at].id >= 0) at = (at + 1) & mask;
-      slots[at] = slot;
-    }
-    slots_ = std::move(slots);
-  }
-
-  RawVector<Slot> slots_{256, Slot()};
-  std::vector<size_t> offsets_{0};
-  std::string bytes_;
-};
-
 template <typename Visit>
-void ForEachValid(const arrow::Array& array, const Visit& visit) {
+void ForEachValid(const arrow::Array& array, Visit visit) {
   const int64_t rows = array.length();
   if (array.null_count() == 0) {
     for (int64_t row = 0; row < rows; ++row) visit(row);
@@ -97,21 +43,16 @@ void ForEachValid(const arrow::Array& array, const Visit& visit) {
   }
 }
 
-int64_t TotalRows(std::span<const ArrayPtr> chunks) {
-  int64_t rows = 0;
-  for (const ArrayPtr& chunk : chunks) rows += chunk->length();
-  return rows;
-}
-
 // Whether dictionaries in the chunks stand for far more text than the chunks take now.
 bool SwellsWhenDense(std::span<const ArrayPtr> chunks) {
   constexpr int64_t kMostGrowth = 4;
   int64_t dense_bytes = 0;
   int64_t bytes = 0;
+  std::set<const arrow::ArrayData*> counted;
   for (const ArrayPtr& chunk : chunks) {
     const arrow::BinaryArray& text = TextValues(*chunk);
     if (text.length() > 0) dense_bytes += text.total_values_length() / text.length() * chunk->length();
-    bytes += ByteSize(*chunk);
+    bytes += ByteSize(*chunk) - (counted.insert(text.data().get()).second ? 0 : ByteSize(text));
   }
   return dense_bytes > kMostGrowth * bytes;
 }
@@ -152,10 +93,20 @@ class DictionaryEncoder {
     return codes;
   }
 
-  void AddDense(const arrow::Array& chunk) {
-    const arrow::BinaryArray& text = TextValues(chunk);
+  // For each valid row, adds the entry of `text` that `entry_of` names.
+  template <typename EntryOf>
+  void AddEach(const arrow::Array& chunk, const arrow::BinaryArray& text, const EntryOf& entry_of) {
     int32_t* out = NextCodes(chunk);
-    ForEachValid(chunk, [&](int64_t row) { out[row] = values_.Add(text.GetView(row)); });
+    const RawVector<int32_t> spare(chunk.null_count() > 0 ? chunk.length() : 0);
+    int32_t* const entries = chunk.null_count() > 0 ? spare.data() : out;
+    size_t count = 0;
+    ForEachValid(chunk, [&](int64_t row) { entries[count++] = entry_of(row); });
+    values_.Add(text, {entries, count});
+    if (entries != out) ForEachValid(chunk, [out, code = entries](int64_t row) mutable { out[row] = *code++; });
+  }
+
+  void AddDense(const arrow::Array& chunk) {
+    AddEach(chunk, TextValues(chunk), [](int64_t row) { return static_cast<int32_t>(row); });
   }
 
   // The chunks share a dictionary, so each entry in use is hashed once.
@@ -163,22 +114,36 @@ class DictionaryEncoder {
     const arrow::BinaryArray& text = TextValues(*chunks.front());
     if (text.length() > 8 * TotalRows(chunks)) {
       for (const ArrayPtr& chunk : chunks) {
-        const auto* in = chunk->data()->GetValues<int32_t>(1);
-        int32_t* out = NextCodes(*chunk);
-        ForEachValid(*chunk, [&](int64_t row) { out[row] = values_.Add(text.GetView(in[row])); });
+        AddEach(*chunk, text, [in = chunk->data()->GetValues<int32_t>(1)](int64_t row) { return in[row]; });
       }
       return;
     }
-    const RawVector<int32_t> new_codes(text.length(), 0);
-    MarkUsedEntries(chunks, new_codes);
-    for (int64_t entry = 0; entry < text.length(); ++entry) {
-      if (new_codes[entry] != 0) new_codes[entry] = values_.Add(text.GetView(entry));
-    }
+    const RawVector<int32_t> new_codes = AddUsedEntries(chunks, text);
     for (const ArrayPtr& chunk : chunks) {
       const auto* in = chunk->data()->GetValues<int32_t>(1);
       int32_t* out = NextCodes(*chunk);
       ForEachValid(*chunk, [=, code_of = new_codes.data()](int64_t row) { out[row] = code_of[in[row]]; });
     }
+  }
+
+  // Gives the new code of each entry that the chunks use.
+  RawVector<int32_t> AddUsedEntries(std::span<const ArrayPtr> chunks, const arrow::BinaryArray& text) {
+    RawVector<int32_t> by_entry(text.length(), 0);
+    MarkUsedEntries(chunks, by_entry);
+    const RawVector<int32_t> used(text.length() + 1, 0);
+    size_t count = 0;
+    for (int32_t entry = 0; entry < text.length(); ++entry) {
+      used[count] = entry;
+      count += by_entry[entry];
+    }
+    values_.Add(text, {used.data(), count});
+    count = 0;
+    for (int32_t& place : by_entry) {
+      const int32_t is_used = place;
+      place = used[count];
+      count += is_used;
+    }
+    return by_entry;
   }
 
   // A small dictionary is soon seen to be all in use, and the other rows need not be looked at.
@@ -196,24 +161,10 @@ class DictionaryEncoder {
 
   Result<ArrayPtr> Finish() {
     const auto& type = TextValues(*chunks_.front()).type();
-    int64_t nulls = 0;
-    for (const ArrayPtr& chunk : chunks_) nulls += chunk->null_count();
     auto data = arrow::ArrayData::Make(arrow::dictionary(arrow::int32(), type), done_,
-                                       {nulls > 0 ? Validity() : nullptr, codes_.buffer()}, nulls);
+                                       {JoinValidity(chunks_), codes_.buffer()});
     TAMP_ASSIGN(data->dictionary, values_.Finish(type));
     return std::make_shared<arrow::DictionaryArray>(data);
-  }
-
-  std::shared_ptr<arrow::Buffer> Validity() const {
-    const RawVector<uint8_t> bits((done_ + 7) / 8, 0xff);
-    int64_t row = 0;
-    for (const ArrayPtr& chunk : chunks_) {
-      if (chunk->null_count() > 0) {
-        arrow::internal::CopyBitmap(chunk->null_bitmap_data(), chunk->offset(), chunk->length(), bits.data(), row);
-      }
-      row += chunk->length();
-    }
-    return bits.buffer();
   }
 
   std::span<const ArrayPtr> chunks_;
@@ -277,6 +228,25 @@ int64_t ByteSize(const arrow::RecordBatch& batch) {
   return bytes;
 }
 
+int64_t TotalRows(std::span<const ArrayPtr> chunks) {
+  int64_t rows = 0;
+  for (const ArrayPtr& chunk : chunks) rows += chunk->length();
+  return rows;
+}
+
+std::shared_ptr<arrow::Buffer> JoinValidity(std::span<const ArrayPtr> chunks) {
+  if (std::ranges::all_of(chunks, [](const ArrayPtr& chunk) { return chunk->null_count() == 0; })) return nullptr;
+  const RawVector<uint8_t> bits((TotalRows(chunks) + 7) / 8, 0xff);
+  int64_t row = 0;
+  for (const ArrayPtr& chunk : chunks) {
+    if (chunk->null_count() > 0) {
+      arrow::internal::CopyBitmap(chunk->null_bitmap_data(), chunk->offset(), chunk->length(), bits.data(), row);
+    }
+    row += chunk->length();
+  }
+  return bits.buffer();
+}
+
 BatchPtr MakeBatch(std::vector<ArrayPtr> columns) {
   arrow::FieldVector fields;
   for (const ArrayPtr& column : columns) fields.push_back(arrow::field(std::to_string(fields.size()), column->type()));
@@ -328,9 +298,15 @@ Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks) {
   return FromArrow(arrow::Concatenate(dense));
 }
 
+bool IsCodedText(const arrow::DataType& type) {
+  const auto* coded = dynamic_cast<const arrow::DictionaryType*>(&type);
+  return coded != nullptr && coded->index_type()->id() == arrow::Type::INT32 &&
+         arrow::is_binary_like(coded->value_type()->id());
+}
+
 Result<ArrayPtr> TrimDictionary(const ArrayPtr& array) {
-  constexpr int64_t kNegligibleBytes = 4096;
-  if (!IsDictionary(*array) || ByteSize(TextValues(*array)) < kNegligibleBytes) return array;
+  const int64_t negligible_bytes = std::max<int64_t>(4096, 4 * array->length());
+  if (!IsCodedText(*array->type()) || ByteSize(TextValues(*array)) < negligible_bytes) return array;
   return EncodeDictionary({&array, 1});
 }
 

@@ -11,10 +11,16 @@ namespace tamp {
 
 // Whether it holds single strings or byte strings, in either form.
 bool IsText(const arrow::Array& array);
+// Whether it is the type of conformed text in dictionary codes.
+bool IsCodedText(const arrow::DataType& type);
 
 // About the memory that its rows take. A dictionary counts whole.
 int64_t ByteSize(const arrow::Array& array);
 int64_t ByteSize(const arrow::RecordBatch& batch);
+
+int64_t TotalRows(std::span<const ArrayPtr> chunks);
+// A bit for each row of the chunks, or null if every row is valid.
+std::shared_ptr<arrow::Buffer> JoinValidity(std::span<const ArrayPtr> chunks);
 
 // A batch of these columns, named by position. There is at least one.
 BatchPtr MakeBatch(std::vector<ArrayPtr> columns);
@@ -34,7 +40,8 @@ Result<bool> SameValues(const ArrayPtr& a, const ArrayPtr& b);
 // Chunks of any type as one array. Text stays in codes where that pays.
 Result<ArrayPtr> JoinChunks(std::span<const ArrayPtr> chunks);
 
-// Drops the entries of a dictionary that no row uses, as after a slice. Other arrays come back as they are.
+// Drops the entries that no row uses, as after a slice, from a dictionary of text that is large beside its rows. Arrays
+// of any other type come back as they are.
 Result<ArrayPtr> TrimDictionary(const ArrayPtr& array);
 
 }  // namespace tamp

@@ -30,11 +30,14 @@ struct WideItem {
 // Stable, from the lowest digit to the highest.
 template <typename Item>
 void RadixSort(RawVector<Item>& items, int bits, int row_bits) {
-  constexpr int kMaxDigitBits = 11;
-  const int passes = (bits + kMaxDigitBits - 1) / kMaxDigitBits;
+  // Wider digits save passes, as long as each has several cache lines of items.
+  const int max_digit_bits = std::clamp(row_bits - 6, 8, 14);
+  const int passes = (bits + max_digit_bits - 1) / max_digit_bits;
   if (passes == 0) return;
   const int digit_bits = (bits + passes - 1) / passes;
   const uint64_t mask = (uint64_t{1} << digit_bits) - 1;
+  constexpr size_t kItemsPerLine = 64 / sizeof(Item);
+  const size_t last = items.size();
   RawVector<Item> spare(items.size());
   std::vector<uint32_t> starts(mask + 1);
   std::vector<uint32_t> next_counts(mask + 1);
@@ -45,7 +48,9 @@ void RadixSort(RawVector<Item>& items, int bits, int row_bits) {
     Item* out = spare.data();
     for (const Item item : items) {
       const uint64_t digits = item.Code(row_bits) >> shift;
-      out[starts[digits & mask]++] = item;
+      const size_t place = starts[digits & mask]++;
+      out[place] = item;
+      __builtin_prefetch(out + std::min(place + kItemsPerLine, last), /*rw=*/1);
       ++next_counts[digits >> digit_bits & mask];
     }
     std::swap(items, spare);
@@ -119,6 +124,16 @@ class CodeTable {
   std::vector<uint64_t> codes_;
 };
 
+// Codes that fall into so few groups would repeat within a sample, and the more so the less even the groups are.
+bool MayBeFew(std::span<const uint64_t> codes, size_t max_groups) {
+  constexpr size_t kSampleRows = 4096;
+  if (codes.size() < 8 * kSampleRows) return true;
+  CodeTable table;
+  for (size_t i = 0; i < kSampleRows; ++i) table.Add(codes[i * (codes.size() / kSampleRows)]);
+  const size_t repeats_if_even = kSampleRows * kSampleRows / 2 / max_groups;
+  return kSampleRows - table.codes().size() >= repeats_if_even / 2;
+}
+
 }  // namespace
 
 std::optional<Ranking> RankFewCodes(std::span<const uint64_t> codes, int bits, size_t max_groups) {
@@ -142,7 +157,8 @@ std::optional<Ranking> RankFewCodes(std::span<const uint64_t> codes, int bits, s
 Ranking RankCodes(std::span<const uint64_t> codes, int bits) {
   // Beyond this the table leaves the processor's cache, and sorting is as quick.
   constexpr size_t kMaxHashedGroups = size_t{1} << 17;
-  std::optional<Ranking> hashed = RankFewCodes(codes, bits, std::min(kMaxHashedGroups, codes.size() / 4));
+  const size_t max_groups = std::min(kMaxHashedGroups, codes.size() / 4);
+  std::optional<Ranking> hashed = MayBeFew(codes, max_groups) ? RankFewCodes(codes, bits, max_groups) : std::nullopt;
   return hashed ? std::move(*hashed) : RankBySorting(codes, bits);
 }
 

@@ -15,6 +15,7 @@
 
 #include "common/columnar/data_pages.h"
 #include "common/columnar/parquet_costs.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp {
 namespace {
@@ -158,8 +159,11 @@ class TypedColumn final : public FlatColumn {
     if (!coded_) throw ParquetException("a page is not in codes, though the footer says that all are");
     const auto count = static_cast<int>(codes.size());
     if (codes_->DecodeIndices(count, codes.data()) != count) throw ParquetException("a page's codes end early");
-    uint32_t largest = 0;
-    for (const int32_t code : codes) largest = std::max(largest, static_cast<uint32_t>(code));
+    const uint32_t largest = Vectorized([codes] {
+      uint32_t most = 0;
+      for (const int32_t code : codes) most = std::max(most, static_cast<uint32_t>(code));
+      return most;
+    });
     if (largest >= entries_.size()) throw ParquetException("a code is out of bounds for its dictionary");
   }
 

@@ -8,19 +8,22 @@
 #include <parquet/column_writer.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
-#include <limits>
+#include <functional>
 #include <utility>
 
+#include "common/columnar/code_arrays.h"
 #include "common/columnar/segment_format.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "Parquet is little-endian");
 
-constexpr uint64_t kMaxIntegerRange = 65'535;
+constexpr uint64_t kMaxIntegerCodes = 65'536;
 // A bit-packed run holds groups of eight values. Other writers stop at 63 groups, so readers are sure to take that.
 constexpr size_t kRunValues = size_t{63} * 8;
 
@@ -31,13 +34,16 @@ std::string BytesOf(T value) {
 
 char RunHeader(size_t values) { return static_cast<char>((values + 7) / 8 << 1 | 1); }
 
-template <typename T, typename Visit>
-void ForEachValue(const arrow::Array& chunk, const Visit& visit) {
-  const T* values = chunk.data()->GetValues<T>(1);
-  const int64_t rows = chunk.length();
-  const bool has_nulls = chunk.null_count() > 0;
+// Stores `code_of` each valid row's value.
+template <typename T, typename CodeOf>
+void StoreValidCodes(const arrow::Array& column, const T* values, uint32_t* out, CodeOf code_of) {
+  const int64_t rows = column.length();
+  if (column.null_count() == 0) {
+    for (int64_t row = 0; row < rows; ++row) out[row] = code_of(values[row]);
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row) {
-    if (!has_nulls || chunk.IsValid(row)) visit(values[row]);
+    if (column.IsValid(row)) *out++ = code_of(values[row]);
   }
 }
 
@@ -48,24 +54,42 @@ void AppendRun(size_t count, uint32_t value, int width, std::string& page) {
   page += BytesOf(value).substr(0, (width + 7) / 8);
 }
 
+// Eight codes fill `width` bytes. It may overwrite 16 bytes beyond them.
+void PackEight(const uint32_t* codes, int width, char* out) {
+  const auto four = [=](const uint32_t* in) {
+    return in[0] | uint64_t{in[1]} << width | uint64_t{in[2]} << 2 * width | uint64_t{in[3]} << 3 * width;
+  };
+  if (width <= 16) {
+    const __uint128_t bits = four(codes) | __uint128_t{four(codes + 4)} << 4 * width;
+    std::memcpy(out, &bits, sizeof bits);
+    return;
+  }
+  uint64_t pending = 0;
+  int pending_bits = 0;
+  for (const uint32_t code : std::span(codes, 8)) {
+    pending |= uint64_t{code} << pending_bits;
+    pending_bits += width;
+    std::memcpy(out, &pending, sizeof pending);
+    out += pending_bits / 8;
+    pending >>= pending_bits & ~7;
+    pending_bits &= 7;
+  }
+}
+
 void AppendPacked(std::span<const uint32_t> codes, int width, std::string& page) {
   for (size_t first = 0; first < codes.size(); first += kRunValues) {
     const std::span<const uint32_t> run = codes.subspan(first, std::min(kRunValues, codes.size() - first));
     page += RunHeader(run.size());
     const size_t start = page.size();
     const size_t bytes = (run.size() + 7) / 8 * width;
-    // Each step stores a whole word, so there has to be room for one past the end.
-    page.resize(start + bytes + sizeof(uint64_t));
+    page.resize(start + bytes + sizeof(__uint128_t));
     char* out = page.data() + start;
-    uint64_t pending = 0;
-    int pending_bits = 0;
-    for (const uint32_t code : run) {
-      pending |= uint64_t{code} << pending_bits;
-      pending_bits += width;
-      std::memcpy(out, &pending, sizeof pending);
-      out += pending_bits / 8;
-      pending >>= pending_bits & ~7;
-      pending_bits &= 7;
+    size_t at = 0;
+    for (; at + 8 <= run.size(); at += 8, out += width) PackEight(run.data() + at, width, out);
+    if (at < run.size()) {
+      std::array<uint32_t, 8> last{};
+      std::ranges::copy(run.subspan(at), last.begin());
+      PackEight(last.data(), width, out);
     }
     page.resize(start + bytes);
   }
@@ -78,7 +102,7 @@ void AppendCodes(std::span<const uint32_t> codes, int width, std::string& page) 
   size_t written = 0;
   for (size_t at = 0; at + kLeastRun <= codes.size();) {
     uint32_t differences = 0;
-    for (size_t i = 1; i < kLeastRun; ++i) differences |= codes[at + i] ^ codes[at];
+    for (size_t i = 0; i < kLeastRun; ++i) differences |= codes[at + i] ^ codes[at];
     if (differences != 0) {
       at += 8;
       continue;
@@ -106,44 +130,28 @@ void AppendLevels(const uint8_t* bits, size_t rows, std::string& page) {
   page += BytesOf(static_cast<uint32_t>(levels.size())) + levels;
 }
 
-PackedColumn::PackedColumn(std::span<const ArrayPtr> chunks) {
-  int64_t nulls = 0;
-  for (const ArrayPtr& chunk : chunks) {
-    rows_ += chunk->length();
-    nulls += chunk->null_count();
-  }
-  codes_ = RawVector<uint32_t>(rows_ - nulls);
-  if (nulls == 0) return;
-  validity_.resize((rows_ + 7) / 8);
-  int64_t row = 0;
-  for (const ArrayPtr& chunk : chunks) {
-    if (chunk->null_count() == 0) {
-      arrow::bit_util::SetBitsTo(validity_.data(), row, chunk->length(), true);
-    } else {
-      arrow::internal::CopyBitmap(chunk->null_bitmap_data(), chunk->offset(), chunk->length(), validity_.data(), row);
-    }
-    row += chunk->length();
-  }
-}
+PackedColumn::PackedColumn(const ArrayPtr& column)
+    : rows_(column->length()), validity_(JoinValidity({&column, 1})), codes_(rows_ - column->null_count()) {}
 
 std::optional<PackedColumn> PackedColumn::From(std::span<const ArrayPtr> chunks) {
-  const arrow::Type::type type = chunks.front()->type_id();
-  const bool is_text = type == arrow::Type::DICTIONARY && chunks.size() == 1;
-  if (!is_text && type != arrow::Type::INT32 && type != arrow::Type::INT64) return std::nullopt;
-  PackedColumn column(chunks);
-  if (column.codes_.size() == 0) return std::nullopt;
-  if (is_text) {
-    column.TakeText(static_cast<const arrow::DictionaryArray&>(*chunks.front()));
-  } else if (!(type == arrow::Type::INT32 ? column.TakeIntegers<int32_t>(chunks)
-                                          : column.TakeIntegers<int64_t>(chunks))) {
+  if (std::ranges::all_of(chunks, [](const ArrayPtr& chunk) { return chunk->null_count() == chunk->length(); }))
     return std::nullopt;
+  if (chunks.front()->type_id() == arrow::Type::DICTIONARY && chunks.size() == 1) {
+    PackedColumn column(chunks.front());
+    column.TakeText(static_cast<const arrow::DictionaryArray&>(*chunks.front()));
+    return column;
   }
+  std::vector<NarrowColumn> wide;
+  for (const ArrayPtr& chunk : chunks) wide.push_back({chunk});
+  const std::optional<NarrowColumn> integers = NarrowIntegers(wide);
+  if (!integers || integers->scale->codes > kMaxIntegerCodes) return std::nullopt;
+  PackedColumn column(integers->codes);
+  column.TakeIntegers(*integers);
   return column;
 }
 
 void PackedColumn::TakeText(const arrow::DictionaryArray& column) {
-  uint32_t* out = codes_.data();
-  ForEachValue<uint32_t>(column, [&](uint32_t code) { *out++ = code; });
+  StoreValidCodes(column, column.data()->GetValues<uint32_t>(1), codes_.data(), std::identity());
   const auto& text = static_cast<const arrow::BinaryArray&>(*column.dictionary());
   entries_ = static_cast<int32_t>(text.length());
   std::string_view min = text.GetView(0);
@@ -158,33 +166,25 @@ void PackedColumn::TakeText(const arrow::DictionaryArray& column) {
   max_ = max;
 }
 
-template <typename T>
-bool PackedColumn::TakeIntegers(std::span<const ArrayPtr> chunks) {
-  T min = std::numeric_limits<T>::max();
-  T max = std::numeric_limits<T>::min();
-  for (const ArrayPtr& chunk : chunks) {
-    ForEachValue<T>(*chunk, [&](T value) {
-      min = std::min(min, value);
-      max = std::max(max, value);
-    });
-  }
-  const uint64_t range = static_cast<uint64_t>(max) - static_cast<uint64_t>(min);
-  if (range > kMaxIntegerRange) return false;
-  std::vector<int32_t> code_of(range + 1, -1);
-  uint32_t* out = codes_.data();
-  for (const ArrayPtr& chunk : chunks) {
-    ForEachValue<T>(*chunk, [&](T value) {
-      int32_t& code = code_of[value - min];
-      if (code < 0) {
-        code = entries_++;
-        dictionary_ += BytesOf(value);
-      }
-      *out++ = code;
-    });
-  }
-  min_ = BytesOf(min);
-  max_ = BytesOf(max);
-  return true;
+void PackedColumn::TakeIntegers(const NarrowColumn& column) {
+  const Scale& scale = *column.scale;
+  const auto plain = [&](uint64_t code) {
+    return BytesOf(scale.base + scale.step * code).substr(0, scale.type->byte_width());
+  };
+  VisitCodes(*column.codes, [&](const auto* codes) {
+    // Null rows have the code of the least value, which is in use anyway.
+    std::vector<uint32_t> entry_of(scale.codes, 0);
+    for (const auto code : std::span(codes, rows_)) entry_of[code] = 1;
+    for (uint64_t code = 0; code < scale.codes; ++code) {
+      if (entry_of[code] == 0) continue;
+      entry_of[code] = entries_++;
+      dictionary_ += plain(code);
+    }
+    StoreValidCodes(*column.codes, codes, codes_.data(),
+                    [entries = entry_of.data()](uint32_t code) { return entries[code]; });
+  });
+  min_ = plain(0);
+  max_ = plain(scale.codes - 1);
 }
 
 int64_t PackedColumn::Write(const std::shared_ptr<arrow::io::OutputStream>& sink,
@@ -201,11 +201,12 @@ int64_t PackedColumn::Write(const std::shared_ptr<arrow::io::OutputStream>& sink
   static_assert(kPageRows % 8 == 0, "a page's validity starts on a whole byte");
   for (int64_t row = 0; row < rows_; row += kPageRows) {
     const int64_t rows = std::min(kPageRows, rows_ - row);
-    const uint8_t* bits = validity_.empty() ? nullptr : validity_.data() + row / 8;
+    const uint8_t* bits = validity_ ? validity_->data() + row / 8 : nullptr;
     const int64_t values = bits == nullptr ? rows : arrow::internal::CountSetBits(bits, 0, rows);
     page.clear();
     AppendLevels(bits, rows, page);
-    AppendCodes({std::exchange(next_code, next_code + values), static_cast<size_t>(values)}, width, page);
+    const std::span<const uint32_t> codes(std::exchange(next_code, next_code + values), values);
+    Vectorized([codes, width, &page] { AppendCodes(codes, width, page); });
     pages->Compress(arrow::Buffer(page), compressed.get());
     bytes += pages->WriteDataPage(parquet::DataPageV1(compressed, static_cast<int32_t>(rows), Encoding::RLE_DICTIONARY,
                                                       Encoding::RLE, Encoding::RLE, std::ssize(page)));

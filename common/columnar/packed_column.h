@@ -7,9 +7,8 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "common/columnar/batch.h"
+#include "common/columnar/narrow_column.h"
 #include "common/columnar/raw_vector.h"
 
 namespace tamp {
@@ -18,8 +17,8 @@ namespace tamp {
 // for statistics, and look for runs value by value.
 class PackedColumn {
  public:
-  // Takes one dictionary array of text whose entries are all in use, or integers of a narrow range. Gives nothing for
-  // any other column.
+  // Takes one dictionary array of text whose entries are all in use, or integers on a grid of few steps. Gives nothing
+  // for any other column.
   static std::optional<PackedColumn> From(std::span<const ArrayPtr> chunks);
 
   // Gives its size before compression. Throws what Parquet throws.
@@ -27,15 +26,14 @@ class PackedColumn {
                 parquet::ColumnChunkMetaDataBuilder& metadata) const;
 
  private:
-  explicit PackedColumn(std::span<const ArrayPtr> chunks);
+  explicit PackedColumn(const ArrayPtr& column);
 
   void TakeText(const arrow::DictionaryArray& column);
-  template <typename T>
-  bool TakeIntegers(std::span<const ArrayPtr> chunks);
+  void TakeIntegers(const NarrowColumn& column);
 
   int64_t rows_ = 0;
-  std::vector<uint8_t> validity_;  // A bit for each row; empty if none is null.
-  RawVector<uint32_t> codes_;      // Of the rows that are not null.
+  std::shared_ptr<arrow::Buffer> validity_;  // A bit for each row; null if all are valid.
+  RawVector<uint32_t> codes_;                // Of the rows that are not null.
   int32_t entries_ = 0;
   std::string dictionary_;  // This and the bounds are in Parquet's PLAIN encoding.
   std::string min_;

@@ -19,9 +19,11 @@
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/dense_texts.h"
+#include "common/columnar/integer_bounds.h"
 #include "common/columnar/packed_column.h"
 #include "common/columnar/segment_format.h"
 #include "common/columnar/segment_writer.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp {
 namespace {
@@ -68,18 +70,20 @@ bool LieClose(const std::vector<ArrayPtr>& chunks) {
   int64_t max = INT64_MIN;
   for (const ArrayPtr& chunk : chunks) {
     if (chunk->null_count() > 0) return false;
-    for (const int64_t value : std::span(chunk->data()->GetValues<int64_t>(1), chunk->length())) {
-      min = std::min(min, value);
-      max = std::max(max, value);
-    }
+    const auto bounds = BoundsOf<int64_t>(*chunk).value_or(IntegerBounds<int64_t>());
+    min = std::min(min, bounds.min);
+    max = std::max(max, bounds.max);
   }
   return static_cast<uint64_t>(max) - static_cast<uint64_t>(min) < kWidestRange;
 }
 
 template <typename Floats>
 bool AnyNaN(const arrow::Array& values) {
-  const auto* numbers = static_cast<const Floats&>(values).raw_values();
-  return std::any_of(numbers, numbers + values.length(), [](auto number) { return std::isnan(number); });
+  return Vectorized([numbers = static_cast<const Floats&>(values).raw_values(), rows = values.length()] {
+    int64_t found = 0;
+    for (int64_t row = 0; row < rows; ++row) found += std::isnan(numbers[row]) ? 1 : 0;
+    return found > 0;
+  });
 }
 
 // A minimum and a maximum leave NaN out, so a reader that trusts them would skip those rows.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/columnar/arrays.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp {
 namespace {
@@ -41,6 +42,8 @@ void ReadCodes(const arrow::Array& column, int word, int64_t first, std::span<ui
   switch (column.type_id()) {
     case arrow::Type::INT32:
       return ReadNumbers<int32_t, int64_t>(column, first, codes);
+    case arrow::Type::UINT32:
+      return ReadNumbers<uint32_t, int64_t>(column, first, codes);
     case arrow::Type::INT64:
     case arrow::Type::TIMESTAMP:
       return ReadNumbers<int64_t, int64_t>(column, first, codes);
@@ -180,7 +183,11 @@ class KeyPacker {
   Status Add(const arrow::Array& column) {
     if (distinct_ || column.null_count() == column.length()) return {};
     if (column.null_count() > 0) Pack(1, [&](size_t row) { return column.IsValid(static_cast<int64_t>(row)); });
-    if (column.type_id() == arrow::Type::DICTIONARY) {
+    if (column.type_id() == arrow::Type::UINT8) {
+      PackCodes(column.data()->GetValues<uint8_t>(1));
+    } else if (column.type_id() == arrow::Type::UINT16) {
+      PackCodes(column.data()->GetValues<uint16_t>(1));
+    } else if (column.type_id() == arrow::Type::DICTIONARY) {
       const auto& entries = *static_cast<const arrow::DictionaryArray&>(column).dictionary();
       const Ranking ranks = RankTexts(static_cast<const arrow::BinaryArray&>(entries));
       const auto* codes = column.data()->GetValues<int32_t>(1);
@@ -256,9 +263,21 @@ class KeyPacker {
     if (bits == 0 || distinct_) return;
     TAMP_CHECK(fits);
     const int shift = bits % 64;  // Where a code takes the whole word, the keys are still zero.
-    const std::span<uint64_t> keys = keys_;
-    for (size_t row = 0; row < keys.size(); ++row) keys[row] = keys[row] << shift | uint64_t{code_of_row(row)};
+    Vectorized([=, keys = std::span<uint64_t>(keys_)] {
+      for (size_t row = 0; row < keys.size(); ++row) keys[row] = keys[row] << shift | uint64_t{code_of_row(row)};
+    });
     bits_ += bits;
+  }
+
+  // The leading bits that all the codes share decide nothing, and are left out.
+  template <typename Code>
+  void PackCodes(const Code* codes) {
+    const int bits = std::bit_width(Vectorized([codes, rows = keys_.size()] {
+      Code varying = 0;
+      for (size_t row = 0; row < rows; ++row) varying |= codes[row] ^ codes[0];
+      return varying;
+    }));
+    Pack(bits, [codes, mask = static_cast<Code>((1 << bits) - 1)](size_t row) -> Code { return codes[row] & mask; });
   }
 
   template <typename CodeOfRow>
@@ -298,6 +317,11 @@ Result<Ranking> RankRows(std::span<const ArrayPtr> columns, size_t rows) {
   KeyPacker keys(rows);
   for (const ArrayPtr& column : columns) TAMP_TRY(keys.Add(*column));
   return keys.Finish();
+}
+
+void AppendSortKey(int64_t value, std::string& key) {
+  key.push_back('\1');
+  AppendBigEndian(OrderedCode(value), 8, key);
 }
 
 void AppendSortKey(const arrow::Array& column, int64_t row, std::string& key) {

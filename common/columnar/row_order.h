@@ -27,10 +27,13 @@ inline uint64_t OrderedCode(double value) {
 // Negative, zero or positive, for two UTF-8 strings.
 int CompareStrings(std::string_view a, std::string_view b);
 
-// Groups and orders `rows` rows by these columns, the first being the most significant.
+// Groups and orders `rows` rows by these columns, the first being the most significant. Besides conformed arrays, it
+// takes unsigned codes that are zero in null rows.
 Result<Ranking> RankRows(std::span<const ArrayPtr> columns, size_t rows);
 
 // Appends bytes that compare as the value does, whatever follows them.
 void AppendSortKey(const arrow::Array& column, int64_t row, std::string& key);
+// The same for a row of any integer type that holds this value.
+void AppendSortKey(int64_t value, std::string& key);
 
 }  // namespace tamp

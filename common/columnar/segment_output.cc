@@ -8,6 +8,7 @@
 
 #include "common/base/log.h"
 #include "common/columnar/arrays.h"
+#include "common/columnar/integer_bounds.h"
 #include "common/columnar/segment_writer.h"
 #include "common/columnar/time_column.h"
 
@@ -21,6 +22,7 @@ void AddChanges(const arrow::Array& column, std::vector<int64_t>& rows) {
   const T* values = column.data()->GetValues<T>(1);
   const int64_t length = column.length();
   if (column.null_count() == 0) {
+    if (const auto bounds = BoundsOf<T>(column); bounds && bounds->min == bounds->max) return;
     for (int64_t row = 1; row < length; ++row) {
       if (values[row] != values[row - 1]) rows.push_back(row);
     }

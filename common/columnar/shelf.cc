@@ -26,9 +26,7 @@ int64_t Share(int64_t bytes, int64_t rows, int64_t of_rows) {
 
 // Whether it has a type that conformed arrays have. A user's file may hold any other.
 bool IsOrdinary(const arrow::DataType& type) {
-  if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(&type)) {
-    return coded->index_type()->id() == arrow::Type::INT32 && arrow::is_binary_like(coded->value_type()->id());
-  }
+  if (type.id() == arrow::Type::DICTIONARY) return IsCodedText(type);
   if (type.id() == arrow::Type::LIST) return IsOrdinary(*type.field(0)->type());
   return arrow::is_binary_like(type.id()) || arrow::is_fixed_width(type.id());
 }
@@ -126,7 +124,7 @@ Result<std::vector<ShelvedRows>> Shelf::Put(const BatchPtr& batch, std::span<con
 Result<ShelvedRows> Shelf::Spill(const arrow::RecordBatch& batch) {
   std::vector<ArrayPtr> columns;
   for (const ArrayPtr& column : batch.columns()) {
-    TAMP_ASSIGN(columns.emplace_back(), IsOrdinary(*column->type()) ? TrimDictionary(column) : column);
+    TAMP_ASSIGN(columns.emplace_back(), TrimDictionary(column));
   }
   TAMP_ASSIGN(const auto bytes, FromArrow(Serialize(*MakeBatch(std::move(columns)))));
 

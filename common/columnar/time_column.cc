@@ -15,6 +15,7 @@
 #include "common/columnar/array_tools.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/convert_values.h"
+#include "common/columnar/integer_bounds.h"
 #include "common/columnar/value_parser.h"
 #include "common/columnar/value_text.h"
 
@@ -284,18 +285,9 @@ Result<ArrayPtr> FromEpochMs(const TimesPtr& times, const FieldSpec& field) {
 }
 
 std::optional<TimeRange> RangeOf(const arrow::Int64Array& times) {
-  const int64_t length = times.length();
-  if (times.null_count() == length) return std::nullopt;
-  const bool has_nulls = times.null_count() > 0;
-  const int64_t* values = times.raw_values();
-  int64_t min = INT64_MAX;
-  int64_t max = INT64_MIN;
-  for (int64_t i = 0; i < length; ++i) {
-    if (has_nulls && times.IsNull(i)) continue;
-    min = std::min(min, values[i]);
-    max = std::max(max, values[i]);
-  }
-  return TimeRange{FromEpochMs(min), FromEpochMs(max)};
+  const auto bounds = BoundsOf<int64_t>(times);
+  if (!bounds) return std::nullopt;
+  return TimeRange{FromEpochMs(bounds->min), FromEpochMs(bounds->max)};
 }
 
 void Widen(std::optional<TimeRange>& range, const std::optional<TimeRange>& more) {

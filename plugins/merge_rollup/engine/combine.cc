@@ -1,7 +1,6 @@
 #include "plugins/merge_rollup/engine/combine.h"
 
 #include <arrow/array/array_base.h>
-#include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -16,20 +15,24 @@ namespace {
 
 using Columns = std::vector<ArrayPtr>;
 
+// Values that are computed with stay as they are. The others are only compared and moved, which codes do better.
+Result<NarrowColumn> JoinColumn(std::span<const NarrowColumn> chunks, int column, const Layout& layout) {
+  const bool is_key = std::ranges::count(layout.order, column) > 0;
+  if (is_key || layout.type == MergeType::kConcat) return JoinNarrow(chunks, is_key);
+  TAMP_ASSIGN(ArrayPtr values, JoinValues(chunks));
+  return NarrowColumn{std::move(values)};
+}
+
 // Frees each column's chunks as soon as they are joined.
-Result<Columns> JoinBatches(std::vector<BatchPtr> batches) {
-  std::vector<Columns> chunks;
-  chunks.reserve(batches.front()->num_columns());
-  for (int column = 0; column < batches.front()->num_columns(); ++column) {
-    chunks.push_back(ColumnChunks(batches, column));
+Result<NarrowRows> JoinParts(std::vector<NarrowRows> parts, const Layout& layout) {
+  NarrowRows joined;
+  for (int column = 0; column < std::ssize(parts.front()); ++column) {
+    std::vector<NarrowColumn> chunks;
+    chunks.reserve(parts.size());
+    for (NarrowRows& part : parts) chunks.push_back(std::move(part[column]));
+    TAMP_ASSIGN(joined.emplace_back(), JoinColumn(chunks, column, layout));
   }
-  batches.clear();
-  Columns columns;
-  for (Columns& of_column : chunks) {
-    TAMP_ASSIGN(columns.emplace_back(), JoinChunks(of_column));
-    of_column.clear();
-  }
-  return columns;
+  return joined;
 }
 
 Status Take(ArrayPtr& column, std::span<const uint32_t> rows) {
@@ -97,10 +100,8 @@ Result<int64_t> RollUp(Columns& columns, const Layout& layout, const Ranking& gr
   return SplitOverflows(columns, sums, groups.groups());
 }
 
-}  // namespace
-
-Result<Combined> SortAndCombine(std::vector<BatchPtr> batches, const Layout& layout) {
-  TAMP_ASSIGN(Columns columns, JoinBatches(std::move(batches)));
+// Returns how many rows fewer there are.
+Result<int64_t> CombineColumns(Columns& columns, const Layout& layout) {
   const int64_t rows = columns.front()->length();
   Columns keys;
   for (const int column : layout.order) keys.push_back(columns[column]);
@@ -110,7 +111,7 @@ Result<Combined> SortAndCombine(std::vector<BatchPtr> batches, const Layout& lay
   if (layout.type == MergeType::kConcat) {
     const RawVector<uint32_t> order = RowsInOrder(groups);
     for (ArrayPtr& column : columns) TAMP_TRY(Take(column, order));
-    return Combined{MakeBatch(std::move(columns))};
+    return 0;
   }
   for (const int column : layout.order) TAMP_TRY(Take(columns[column], groups.first_row_of_group));
   int64_t added = 0;
@@ -119,7 +120,18 @@ Result<Combined> SortAndCombine(std::vector<BatchPtr> batches, const Layout& lay
   } else {
     TAMP_ASSIGN(added, RollUp(columns, layout, groups));
   }
-  return Combined{MakeBatch(std::move(columns)), rows - static_cast<int64_t>(groups.groups()) - added};
+  return rows - static_cast<int64_t>(groups.groups()) - added;
+}
+
+}  // namespace
+
+Result<Combined> SortAndCombine(std::vector<NarrowRows> parts, const Layout& layout) {
+  TAMP_ASSIGN(NarrowRows rows, JoinParts(std::move(parts), layout));
+  Columns columns;
+  for (NarrowColumn& column : rows) columns.push_back(std::move(column.codes));
+  TAMP_ASSIGN(const int64_t folded_rows, CombineColumns(columns, layout));
+  for (size_t column = 0; column < rows.size(); ++column) rows[column].codes = std::move(columns[column]);
+  return Combined{std::move(rows), folded_rows};
 }
 
 }  // namespace tamp::merge_rollup

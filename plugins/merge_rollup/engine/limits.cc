@@ -18,6 +18,7 @@ Limits PlanLimits(int64_t memory_bytes, int threads) {
   // One more sort's worth of rows may be gathering or queued, for a sort or else for a row group.
   const int64_t sort_bytes = std::min(usable * 60 / 100 / (used_threads + 1), kMostSortBytes);
   const int64_t waiting_bytes = std::min(usable * 5 / 100, used_threads * kMostWaitingBytesPerThread);
+  const int64_t shared_text_bytes = sort_bytes / 8;
   // The rest is for wide readers, and for memory that has been freed, but not yet used again.
   const int64_t shared_out = usable * 80 / 100;
   return {.threads = static_cast<int>(used_threads),
@@ -25,8 +26,9 @@ Limits PlanLimits(int64_t memory_bytes, int threads) {
           .waiting_bytes = waiting_bytes,
           .sort_bytes = sort_bytes,
           .row_group_bytes = sort_bytes / 3,
-          .shelf_bytes = shared_out - waiting_bytes - sort_bytes * (used_threads + 1),
-          .passing_bytes = sort_bytes};
+          .shelf_bytes = shared_out - waiting_bytes - sort_bytes * (used_threads + 1) - shared_text_bytes,
+          .passing_bytes = sort_bytes,
+          .shared_text_bytes = shared_text_bytes};
 }
 
 size_t MostMergedRuns(const Limits& limits, int64_t columns) {

@@ -11,11 +11,12 @@ struct Limits {
   int threads = 1;
   int64_t reader_bytes = std::numeric_limits<int64_t>::max();  // The pages that one thread's reader holds.
 
-  int64_t waiting_bytes = 0;    // Batches that were read ahead of their turn.
-  int64_t sort_bytes = 0;       // The working memory of one sort. Each thread may run one.
-  int64_t row_group_bytes = 0;  // The rows that one thread encodes at once.
-  int64_t shelf_bytes = 0;      // Runs, rows and row groups that wait for others. The rest is spilled.
-  int64_t passing_bytes = 0;    // More of the shelf, for rows that wait only for their row group to fill.
+  int64_t waiting_bytes = 0;      // Batches that were read ahead of their turn.
+  int64_t sort_bytes = 0;         // The working memory of one sort. Each thread may run one.
+  int64_t row_group_bytes = 0;    // The rows that one thread encodes at once.
+  int64_t shelf_bytes = 0;        // Runs, rows and row groups that wait for others. The rest is spilled.
+  int64_t passing_bytes = 0;      // More of the shelf, for rows that wait only for their row group to fill.
+  int64_t shared_text_bytes = 0;  // The dictionaries that all runs use.
 
   int64_t least_copied_rows = 50'000;   // Readers scan smaller row groups too slowly.
   size_t max_merged_runs = 64;          // More than this are merged in several passes. At least 2.

@@ -184,8 +184,8 @@ class Pipeline {
     TAMP_ASSIGN(BatchPtr batch, preparer_.Prepare(input));
     bool scattered = false;
     if (!sorting_ && output_.DivisionEnds(*batch).size() > 2) {
-      TAMP_ASSIGN(const Combined divided, SortAndCombine({batch}, layout_));
-      batch = divided.batch;
+      TAMP_ASSIGN(const Combined divided, SortAndCombine({AsNarrowRows(*batch)}, layout_));
+      batch = ValuesOf(divided.rows);
       scattered = output_.DivisionEnds(*batch).size() > limits_.max_divisions_per_batch;
     }
     const int64_t bytes = ByteSize(*batch);

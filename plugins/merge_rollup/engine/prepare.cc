@@ -3,7 +3,6 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/compute/exec.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
 #include <limits>
@@ -12,9 +11,11 @@
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/conform.h"
+#include "common/columnar/integer_bounds.h"
 #include "common/columnar/partitioner.h"
 #include "common/columnar/raw_vector.h"
 #include "common/columnar/time_column.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp::merge_rollup {
 namespace {
@@ -22,27 +23,37 @@ namespace {
 using Times = std::shared_ptr<arrow::Int64Array>;
 
 // These values, null where `like` is.
-Result<Times> WithNullsOf(const arrow::Array& like, const RawVector<int64_t>& values) {
-  std::shared_ptr<arrow::Buffer> validity;
-  if (like.null_count() > 0) {
-    TAMP_ASSIGN(validity, FromArrow(arrow::internal::CopyBitmap(arrow::default_memory_pool(), like.null_bitmap_data(),
-                                                                like.offset(), like.length())));
-  }
-  return std::make_shared<arrow::Int64Array>(like.length(), values.buffer(), validity, like.null_count());
+Times WithNullsOf(const ArrayPtr& like, const RawVector<int64_t>& values) {
+  return std::make_shared<arrow::Int64Array>(like->length(), values.buffer(), JoinValidity({&like, 1}),
+                                             like->null_count());
 }
 
-Result<Times> FloorTimes(const arrow::Int64Array& times, Millis period) {
+// For times that lie less than 2^31 after `first`, which starts a period. Doubles divide those exactly, and many at
+// once.
+void FloorNearTimes(const int64_t* in, int64_t first, int64_t step, std::span<int64_t> floors) {
+  Vectorized([=, per_step = 1 / static_cast<double>(step)] {
+    for (size_t row = 0; row < floors.size(); ++row) {
+      // The mask is for whatever lies under a null.
+      const auto offset = static_cast<int32_t>((static_cast<uint64_t>(in[row]) - first) & INT32_MAX);
+      const auto periods = static_cast<int32_t>((offset + 0.5) * per_step);  // NOLINT(bugprone-incorrect-roundings)
+      floors[row] = static_cast<int64_t>(static_cast<uint64_t>(first) + static_cast<uint32_t>(periods * step));
+    }
+  });
+}
+
+Times FloorTimes(const Times& times, Millis period) {
   const int64_t step = period.count();
   const int64_t earliest = std::numeric_limits<int64_t>::min() / step * step;
-  const int64_t* in = times.raw_values();
-  const RawVector<int64_t> floors(times.length());
-  int64_t floor = 0;
-  for (size_t row = 0; row < floors.size(); ++row) {
-    // Neighbours mostly share their period, which saves the division.
-    if (in[row] < floor || static_cast<uint64_t>(in[row]) - floor >= static_cast<uint64_t>(step)) {
-      floor = FloorTo(std::max(in[row], earliest), step);
-    }
-    floors[row] = floor;
+  const int64_t* in = times->raw_values();
+  const RawVector<int64_t> floors(times->length());
+  const auto bounds = BoundsOf<int64_t>(*times).value_or(IntegerBounds<int64_t>{0, 0});
+  const int64_t first = FloorTo(std::max(bounds.min, earliest), step);
+  if (first == FloorTo(std::max(bounds.max, earliest), step)) {
+    std::ranges::fill(floors, first);
+  } else if (bounds.min >= first && static_cast<uint64_t>(bounds.max) - first <= INT32_MAX) {
+    FloorNearTimes(in, first, step, floors);
+  } else {
+    for (size_t row = 0; row < floors.size(); ++row) floors[row] = FloorTo(std::max(in[row], earliest), step);
   }
   return WithNullsOf(times, floors);
 }
@@ -50,9 +61,10 @@ Result<Times> FloorTimes(const arrow::Int64Array& times, Millis period) {
 // A format may be too coarse for the start of a period: a local date cannot hold midnight UTC. Cutting it back would
 // land in the period before, and every later merge would move it one more. So such a start moves forward instead, to
 // the first time that the format can hold. Null if no row needs that.
-Result<Times> WritableFloors(const arrow::Int64Array& times, const arrow::Int64Array& floors,
-                             const arrow::Int64Array& stored, const TimeFormat& format) {
-  if (&stored == &floors || stored.Equals(floors)) return Times();
+Times WritableFloors(const Times& exact, const arrow::Int64Array& floors, const arrow::Int64Array& stored,
+                     const TimeFormat& format) {
+  if (&stored == &floors || stored.Equals(floors)) return nullptr;
+  const arrow::Int64Array& times = *exact;
   std::map<int64_t, int64_t> moved;
   const RawVector<int64_t> writable(times.length(), 0);
   for (int64_t row = 0; row < times.length(); ++row) {
@@ -63,16 +75,15 @@ Result<Times> WritableFloors(const arrow::Int64Array& times, const arrow::Int64A
     if (is_new) entry->second = EpochMs(format.FirstWritable(FromEpochMs(entry->first), FromEpochMs(times.Value(row))));
     writable[row] = entry->second;
   }
-  return WithNullsOf(times, writable);
+  return WithNullsOf(exact, writable);
 }
 
 // Rounds `times` down, and gives them as a column of the field.
 Result<ArrayPtr> Round(Times& times, Millis period, const FieldSpec& field) {
-  TAMP_ASSIGN(const Times floors, FloorTimes(*times, period));
+  const Times floors = FloorTimes(times, period);
   TAMP_ASSIGN(ArrayPtr rounded, FromEpochMs(floors, field));
   TAMP_ASSIGN(Times stored, ToEpochMs(rounded, field));
-  TAMP_ASSIGN(const Times writable, WritableFloors(*times, *floors, *stored, *field.time_format));
-  if (writable) {
+  if (const Times writable = WritableFloors(times, *floors, *stored, *field.time_format)) {
     TAMP_ASSIGN(rounded, FromEpochMs(writable, field));
     TAMP_ASSIGN(stored, ToEpochMs(rounded, field));
   }
@@ -131,9 +142,8 @@ Result<ArrayPtr> RowPreparer::PrepareTime(int time_column, std::vector<ArrayPtr>
     TAMP_ASSIGN(ArrayPtr rounded, Round(times, *settings_.round_to, field));
     TAMP_TRY(Replace(columns[time_column], std::move(rounded)));
   }
-  TAMP_ASSIGN(Times buckets, settings_.bucket ? FloorTimes(*times, *settings_.bucket)
-                                              : WithNullsOf(*times, RawVector<int64_t>(times->length(), 0)));
-  return buckets;
+  return settings_.bucket ? FloorTimes(times, *settings_.bucket)
+                          : WithNullsOf(times, RawVector<int64_t>(times->length(), 0));
 }
 
 Result<ArrayPtr> RowPreparer::Partitions(const arrow::Schema& names, const std::vector<ArrayPtr>& columns) const {

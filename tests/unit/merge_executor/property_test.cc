@@ -62,6 +62,7 @@ class Scenario {
             .row_group_bytes = Pick<int64_t>({4'000, kPlenty}),
             .shelf_bytes = shelf(),
             .passing_bytes = shelf(),
+            .shared_text_bytes = Pick<int64_t>({0, 600, 8'000, kPlenty}),
             .least_copied_rows = Pick<int64_t>({1, 20, kPlenty}),
             .max_merged_runs = Pick<size_t>({2, 3, 8}),
             .max_divisions_per_batch = Pick<size_t>({1, 4, 64})};
@@ -126,6 +127,8 @@ class Scenario {
     const bool is_key = field.kind == FieldKind::kDimension;
     std::vector<Value> pool(is_key ? Pick({1, 2, 3, 3, 60}) : Pick({2, 8, 60}));
     const bool nullable = field.name != "shard" && Below(2) == 0;
+    grid_step_ = Pick<int64_t>({0, 0, 1, 6, 1000});
+    grid_steps_ = Pick<int64_t>({200, 60'000, 200'000});
     for (Value& value : pool) {
       if (nullable && Below(4) == 0) continue;
       value = field.multi_value ? List(std::vector<Value>(Below(4))) : RandomValue(field);
@@ -152,12 +155,15 @@ class Scenario {
                           : Pick<double>({-0.0, NAN, -NAN, INFINITY, -INFINITY});
     }
     const auto [low, high] = LimitsOf(field);
+    if (grid_step_ > 0 && field.type != DataType::kBigDecimal) return Int128{(Below(grid_steps_) - 100) * grid_step_};
     const Int128 small = Below(4);
     return Pick<Int128>({small, small, -small, low + small, high - small, (Int128{random_()} << 30) % high});
   }
 
   std::mt19937_64 random_;
   DefinitionPtr table_;
+  int64_t grid_step_ = 0;  // Unless it is 0, the integers of the pool in the making are its multiples.
+  int64_t grid_steps_ = 0;
   std::vector<std::vector<Value>> pools_;
   std::map<std::string, Aggregation, std::less<>> aggregations_;
 };

@@ -11,9 +11,9 @@ namespace {
 
 // The property test's tables are too small to grow the hash table or to need several radix passes over wide items.
 TEST(RankCodes, AgreesWithSortingAtEveryWidthAndCardinality) {
-  constexpr size_t kRows = 20'000;
+  constexpr size_t kRows = 40'000;
   std::mt19937_64 random(1);
-  for (const int bits : {1, 12, 49, 50, 64}) {
+  for (const int bits : {1, 12, 48, 49, 64}) {
     for (const size_t cardinality : {size_t{3}, kRows / 5, kRows * 2}) {
       SCOPED_TRACE(testing::Message() << bits << " bits, " << cardinality << " values");
       std::vector<uint64_t> pool(cardinality);
@@ -40,7 +40,8 @@ TEST(PlanLimits, NeverSharesOutMoreThanItIsGiven) {
       const merge_rollup::Limits limits = merge_rollup::PlanLimits(memory, threads);
       EXPECT_LE(limits.threads, threads);
       EXPECT_GT(limits.shelf_bytes, 0);
-      EXPECT_LT(limits.sort_bytes * limits.threads + limits.waiting_bytes + limits.shelf_bytes + limits.passing_bytes,
+      EXPECT_LT(limits.sort_bytes * limits.threads + limits.waiting_bytes + limits.shelf_bytes + limits.passing_bytes +
+                    limits.shared_text_bytes,
                 memory);
     }
   }
