@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <future>
 #include <system_error>
 
 #include "common/base/checksum.h"
@@ -106,15 +107,11 @@ class LocalWriter final : public FileWriter {
       size_ += count;
       bytes.remove_prefix(static_cast<size_t>(count));
     }
-    if (size_ - flushing_ >= kWriteBehindBytes) {
-      // Only a hint, so that the disk works while we compute and the final fsync is short.
-      sync_file_range(fd_.get(), flushing_, size_ - flushing_, SYNC_FILE_RANGE_WRITE);
-      flushing_ = size_;
-    }
-    return {};
+    return SyncBehind();
   }
 
   Result<FileDigest> Finish() override {
+    TAMP_TRY(AwaitSync());
     if (fsync(fd_.get()) != 0) return LastError("sync", path_);
     TAMP_TRY(Rename());
     TAMP_TRY(SyncFolder(path_.parent_path()));
@@ -123,6 +120,23 @@ class LocalWriter final : public FileWriter {
 
  private:
   static constexpr int64_t kWriteBehindBytes = int64_t{8} << 20;
+
+  // The disk works while we compute, so that the last sync is short. Only a real sync also empties the disk's cache.
+  Status SyncBehind() {
+    if (size_ - syncing_ < kWriteBehindBytes) return {};
+    if (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return {};
+    TAMP_TRY(AwaitSync());
+    syncing_ = size_;
+    sync_ = std::async(std::launch::async | std::launch::deferred,
+                       [this] { return fdatasync(fd_.get()) == 0 ? Status() : LastError("sync", path_); });
+    return {};
+  }
+
+  // The system tells of a failed write only once, so that answer is kept.
+  Status AwaitSync() {
+    if (sync_.valid() && synced_.ok()) synced_ = sync_.get();
+    return synced_;
+  }
 
   Status Rename() {
     if (replaces_) return rename(temporary_.c_str(), path_.c_str()) == 0 ? Status() : LastError("replace", path_);
@@ -139,7 +153,9 @@ class LocalWriter final : public FileWriter {
   bool replaces_;
   RunningChecksum checksum_;
   int64_t size_ = 0;
-  int64_t flushing_ = 0;
+  int64_t syncing_ = 0;
+  Status synced_;
+  std::future<Status> sync_;  // Last, as destroying it waits for the thread that uses the others.
 };
 
 class LocalStore final : public DeepStore {
