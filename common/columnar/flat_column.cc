@@ -12,9 +12,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "common/columnar/data_pages.h"
 #include "common/columnar/parquet_costs.h"
+#include "common/columnar/value_text.h"
 #include "common/columnar/vectorized.h"
 
 namespace tamp {
@@ -102,7 +104,30 @@ class TypedColumn final : public FlatColumn {
     }
   }
 
+  int64_t Skim(int64_t rows) override {
+    std::array<int32_t, kDecodeStep> codes;
+    std::vector<Value> values(kDecodeStep);
+    const auto validity = ReadRows(rows, [&](int count) {
+      if (coded_) return DecodeCodes(std::span(codes).first(count));
+      Decode(std::span(values).first(count));
+      if constexpr (kIsText) {
+        if (!page_is_ascii_) page_is_ascii_ = IsAscii({reinterpret_cast<const char*>(page_.data()), page_.size()});
+        if (!*page_is_ascii_) CheckStrings(std::span(values).first(count));
+      }
+    });
+    if constexpr (kIsText) {
+      if (dictionary_ && !IsAscii(std::string_view(*dictionary_->buffers[2]))) CheckStrings(entries_);
+    }
+    return validity.nulls;
+  }
+
  private:
+  void CheckStrings(std::span<const ByteArray> texts) const {
+    const auto is_utf8 = [](const ByteArray& text) { return IsUtf8(std::string_view(text)); };
+    if (TextType()->id() == arrow::Type::STRING && !std::ranges::all_of(texts, is_utf8))
+      throw ParquetException("a string is not UTF-8");
+  }
+
   template <typename Take>
   DataPages::Validity ReadRows(int64_t rows, const Take& take) {
     const auto take_in_steps = [&](int values) {
@@ -148,6 +173,8 @@ class TypedColumn final : public FlatColumn {
   }
 
   void BeginPage(parquet::Encoding::type encoding, int rows, std::span<const uint8_t> values) {
+    page_ = values;
+    page_is_ascii_.reset();
     coded_ = IsDictionaryEncoding(encoding);
     if (!coded_ && (!decoder_ || decoder_->encoding() != encoding))
       decoder_ = parquet::MakeTypedDecoder<Physical>(encoding, column_);
@@ -185,7 +212,9 @@ class TypedColumn final : public FlatColumn {
   bool has_dictionary_ = false;
   RawVector<Value> entries_;
   std::shared_ptr<arrow::ArrayData> dictionary_;  // Of text, which the entries point into.
-  bool coded_ = false;                            // Whether this page is.
+  std::span<const uint8_t> page_;
+  std::optional<bool> page_is_ascii_;  // If so, its texts are too, in any encoding.
+  bool coded_ = false;                 // Whether this page is.
   const std::unique_ptr<parquet::DictDecoder<parquet::Int32Type>> codes_ =
       parquet::MakeDictDecoder<parquet::Int32Type>();
   std::unique_ptr<parquet::TypedDecoder<Physical>> decoder_;

@@ -24,6 +24,9 @@ class FlatColumn {
 
   // The next rows, as a valid array.
   virtual ArrayPtr Read(int64_t rows) = 0;
+  // Passes over the next rows, and gives how many are null. It throws where Read would, and for a string that is not
+  // UTF-8.
+  virtual int64_t Skim(int64_t rows) = 0;
 };
 
 }  // namespace tamp

@@ -17,6 +17,7 @@
 #include "common/base/text.h"
 #include "common/base/time.h"
 #include "common/columnar/value_parser.h"
+#include "common/columnar/vectorized.h"
 
 namespace tamp {
 namespace {
@@ -157,13 +158,17 @@ bool AppendNestedJson(const arrow::Array& values, int64_t index, std::string& ou
 }  // namespace
 
 bool IsAscii(std::string_view bytes) {
-  uint64_t seen = 0;
-  for (uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
-    std::memcpy(&word, bytes.data(), sizeof word);
-    seen |= word;
-  }
-  for (const char byte : bytes) seen |= static_cast<unsigned char>(byte);
-  return (seen & 0x8080808080808080ULL) == 0;
+  auto check = [bytes]() mutable {
+    uint64_t seen = 0;
+    for (uint64_t word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+      std::memcpy(&word, bytes.data(), sizeof word);
+      seen |= word;
+    }
+    for (const char byte : bytes) seen |= static_cast<unsigned char>(byte);
+    return (seen & 0x8080808080808080ULL) == 0;
+  };
+  constexpr size_t kLeastVectorBytes = 256;
+  return bytes.size() < kLeastVectorBytes ? check() : Vectorized(check);
 }
 
 bool IsUtf8(std::string_view bytes) {

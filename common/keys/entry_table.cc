@@ -16,6 +16,10 @@ uint64_t LeadingWord(std::string_view bytes) {
   return __builtin_bswap64(word);
 }
 
+uint32_t HashOfKey(int32_t partition, std::string_view row_key) {
+  return static_cast<uint32_t>(Checksum(row_key)) + static_cast<uint32_t>(partition) * 0x9e3779b9U;
+}
+
 }  // namespace
 
 EntryTable::EntryTable(size_t capacity) : slots_(std::bit_ceil(capacity + capacity / 2 + 1)) {
@@ -23,9 +27,13 @@ EntryTable::EntryTable(size_t capacity) : slots_(std::bit_ceil(capacity + capaci
   key_ends_.reserve(capacity + 1);
 }
 
+void EntryTable::Expect(int32_t partition, std::string_view row_key) const {
+  __builtin_prefetch(&slots_[HashOfKey(partition, row_key) & (slots_.size() - 1)]);
+}
+
 uint32_t EntryTable::FindOrAdd(int32_t partition, std::string_view row_key) {
   TAMP_CHECK(entries_.size() < slots_.size());
-  const uint32_t hash = static_cast<uint32_t>(Checksum(row_key)) + static_cast<uint32_t>(partition) * 0x9e3779b9U;
+  const uint32_t hash = HashOfKey(partition, row_key);
   const size_t mask = slots_.size() - 1;
   size_t at = hash & mask;
   for (; slots_[at].number != UINT32_MAX; at = (at + 1) & mask) {
@@ -78,7 +86,12 @@ std::vector<uint32_t> EntryTable::Sort() {
   sorted.entries_.reserve(order.size());
   sorted.keys_.reserve(keys_.size());
   sorted.key_ends_.reserve(key_ends_.size());
-  for (const uint32_t number : order) {
+  for (size_t place = 0; place < order.size(); ++place) {
+    const auto ahead = [&](size_t keys) { return order[std::min(place + keys, order.size() - 1)]; };
+    __builtin_prefetch(&key_ends_[ahead(2 * kLookAhead)]);
+    __builtin_prefetch(IndexKey(ahead(kLookAhead)).data());
+    Expect(ahead(kLookAhead));
+    const uint32_t number = order[place];
     new_numbers[number] = static_cast<uint32_t>(sorted.entries_.size());
     sorted.entries_.push_back(std::move(entries_[number]));
     sorted.key_ends_.push_back(sorted.keys_.append(IndexKey(number)).size());

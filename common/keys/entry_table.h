@@ -30,6 +30,14 @@ class EntryTable {
   // There will be at most this many keys.
   explicit EntryTable(size_t capacity);
 
+  // A table is larger than the processor's cache. These begin to fetch what will be needed so many keys later.
+  static constexpr int32_t kLookAhead = 8;
+  void Expect(int32_t partition, std::string_view row_key) const;
+  void Expect(uint32_t number) const {
+    __builtin_prefetch(&entries_[number].cells);
+    __builtin_prefetch(&entries_[number].changed);
+  }
+
   uint32_t FindOrAdd(int32_t partition, std::string_view row_key);
   Entry& operator[](uint32_t number) { return entries_[number]; }
   std::vector<Entry>& entries() { return entries_; }

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Written last. It names the attempt, the number of its runs, and the markers of the index that they were made on.
+// Written last. It names the attempt, the number of its runs, and its lane's markers that they were made on.
 constexpr const char* kReceiptFile = "receipt";
 // A look-up pins a block for each key that it finds.
 constexpr size_t kKeysPerLookUp = 64;
@@ -52,7 +52,7 @@ Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTabl
 }  // namespace
 
 IndexDraft::IndexDraft(HeldIndex index, const WorkOrder& order, const ExecutionContext& context, const Rules& rules)
-    : index_(index), order_(order), context_(context), rules_(rules), staged_(index.folder.path() / "staged") {}
+    : index_(index), order_(order), context_(context), rules_(rules), staged_(index.OwnFolder("staged")) {}
 
 IndexDraft::~IndexDraft() {
   run_.reset();
@@ -68,7 +68,8 @@ Status IndexDraft::Begin() {
 
 Result<std::string> IndexDraft::ChecksumOfMarkers() {
   RunningChecksum checksum;
-  TAMP_TRY(index_.db.Scan(RangeOf(Space::kMarkers), [&](std::string_view key, std::string_view marker) {
+  const KeyRange markers = index_.lane ? RangeOf(Space::kMarkers, *index_.lane) : RangeOf(Space::kMarkers);
+  TAMP_TRY(index_.db.Scan(markers, [&](std::string_view key, std::string_view marker) {
     checksum.Add(key);
     checksum.Add(marker);
     return Status();
@@ -92,6 +93,7 @@ Status IndexDraft::ApplyIfCommitted() {
 }
 
 Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
+  TAMP_CHECK(!index_.lane || partitions == std::set{*index_.lane});
   TAMP_ASSIGN(Markers markers, CatchUp(index_, order_, context_, rules_, partitions));
   for (const auto& [id, marker] : markers) {
     if (marker.entries == 0) empty_partitions_.insert(id);

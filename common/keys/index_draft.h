@@ -21,7 +21,7 @@ class IndexDraft {
   IndexDraft(HeldIndex index, const WorkOrder& order, const ExecutionContext& context, const Rules& rules);
   ~IndexDraft();
 
-  // Applies or discards what the previous attempt staged. It comes before any other call.
+  // Applies or discards what the lane's previous attempt staged. It comes before any other call.
   Status Begin();
 
   // Brings up partitions that have not been used yet.

@@ -13,14 +13,17 @@ void AppendBigEndian(uint64_t value, int bytes, std::string& key) {
 }
 
 std::string PrefixOf(Space space, uint32_t partition) {
-  std::string key(1, static_cast<char>(space));
-  AppendBigEndian(partition, 4, key);
+  std::string key;
+  AppendPrefix(space, static_cast<int32_t>(partition), key);
   return key;
 }
 
 }  // namespace
 
-void AppendPrefix(Space space, int32_t partition, std::string& key) { key += PrefixOf(space, partition); }
+void AppendPrefix(Space space, int32_t partition, std::string& key) {
+  key.push_back(static_cast<char>(space));
+  AppendBigEndian(static_cast<uint32_t>(partition), 4, key);
+}
 
 KeyRange RangeOf(Space space) { return {PrefixOf(space, 0), PrefixOf(space, UINT32_MAX)}; }
 

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "common/base/checksum.h"
 #include "common/base/log.h"
@@ -14,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each may have a second database for its attempt, which makes 480 open files at the most.
+// As many attempts may hold them, each with a second database, which makes 480 open files at the most.
 constexpr size_t kMaxOpenIndexes = 6;
 constexpr int kMaxTries = 3;
 
@@ -26,26 +27,37 @@ std::string TablePrefix(const WorkOrder& order) {
 struct OpenIndex {
   OpenIndex(const fs::path& path, const BlockCache& cache) : name(path.filename()), folder(path, cache) {}
 
-  // One that has lost its files, or has failed, begins again empty.
+  bool IsBroken() const { return folder.failed() || !IndexDb::Exists(folder.path() / "db"); }
+
+  // The first holder opens it, and no other joins until then. One that is broken begins again empty.
   Status Prepare() {
-    const fs::path path = folder.path() / "db";
-    if (folder.failed() || !IndexDb::Exists(path)) {
-      db.reset();
-      folder.ForgetFailure();
-      TAMP_TRY(folder.Empty(folder.path()));
-    }
-    if (!db) {
-      TAMP_ASSIGN(db, IndexDb::Open(folder, path));
+    if (!shareable) {
+      if (IsBroken()) {
+        db.reset();
+        folder.ForgetFailure();
+        TAMP_TRY(folder.Empty(folder.path()));
+      }
+      if (!db) {
+        TAMP_ASSIGN(db, IndexDb::Open(folder, folder.path() / "db"));
+      }
+      shareable = true;
     }
     std::error_code ignored;
     fs::last_write_time(folder.path(), fs::file_time_type::clock::now(), ignored);
     return {};
   }
 
+  // A broken one admits nobody until all have left it.
+  bool Admits(Lane lane) const {
+    if (holders.empty()) return true;
+    return lane && !holders.contains(lane) && !holders.contains(std::nullopt) && shareable && !IsBroken();
+  }
+
   std::string name;
   IndexFolder folder;
   std::unique_ptr<IndexDb> db;
-  bool held = false;
+  std::set<Lane> holders;
+  std::atomic<bool> shareable = false;
 };
 
 }  // namespace
@@ -58,17 +70,26 @@ class IndexStore::Shelf {
 
   const IndexSettings& settings() const { return settings_; }
 
-  // It is held until the pointer is dropped.
-  Result<std::shared_ptr<OpenIndex>> Hold(const WorkOrder& order, const std::atomic<bool>& cancelled) {
+  // The lane is held until the pointer is dropped.
+  Result<std::shared_ptr<OpenIndex>> Hold(const WorkOrder& order, Lane lane, const std::atomic<bool>& cancelled) {
     const std::string name = fmt::format("{}{:016x}", TablePrefix(order), Checksum(order.keys.set));
     std::unique_lock lock(mutex_);
-    while (!TryHold(name, TablePrefix(order))) {
-      if (cancelled) return Cancelled("the load was cancelled");
+    // Those who wait go in turn, or lanes that always overlap would keep out an attempt that needs them all.
+    const auto waiter = waiters_.insert(waiters_.end(), {name, lane});
+    const auto conflicts = [&](const Waiter& other) { return other.name == name && (!lane || !other.lane); };
+    bool held = false;
+    while (true) {
+      held = std::none_of(waiters_.begin(), waiter, conflicts) && TryHold(name, lane, TablePrefix(order));
+      if (held || cancelled) break;
       released_.wait_for(lock, std::chrono::milliseconds(20));
     }
-    return std::shared_ptr<OpenIndex>(&open_.back(), [this](OpenIndex* index) {
+    waiters_.erase(waiter);
+    if (!held) return Cancelled("the load was cancelled");
+    return std::shared_ptr<OpenIndex>(&open_.back(), [this, lane](OpenIndex* index) {
       const std::lock_guard releasing(mutex_);
-      index->held = false;
+      index->holders.erase(lane);
+      if (index->holders.empty()) index->shareable = false;
+      --holders_;
       released_.notify_all();
     });
   }
@@ -83,24 +104,29 @@ class IndexStore::Shelf {
   }
 
  private:
+  struct Waiter {
+    std::string name;
+    Lane lane;
+  };
+
   // On success it is the last of `open_`.
-  bool TryHold(const std::string& name, const std::string& table_prefix) {
+  bool TryHold(const std::string& name, Lane lane, const std::string& table_prefix) {
+    if (holders_ == kMaxOpenIndexes) return false;
     if (const auto found = std::ranges::find(open_, name, &OpenIndex::name); found != open_.end()) {
-      if (found->held) return false;
+      if (!found->Admits(lane)) return false;
       open_.splice(open_.end(), open_, found);
     } else {
       // A table takes loads into one set at a time, so its other sets are done with.
       DeleteIf([&](const fs::path& path) {
         return path.filename() != name && path.filename().string().starts_with(table_prefix);
       });
-      if (open_.size() >= kMaxOpenIndexes) {
-        const auto idle = std::ranges::find(open_, false, &OpenIndex::held);
-        if (idle == open_.end()) return false;
-        open_.erase(idle);
+      if (open_.size() == kMaxOpenIndexes) {
+        open_.erase(std::ranges::find_if(open_, [](const OpenIndex& index) { return index.holders.empty(); }));
       }
       open_.emplace_back(fs::path(settings_.folder) / name, cache_);
     }
-    open_.back().held = true;
+    open_.back().holders.insert(lane);
+    ++holders_;
     return true;
   }
 
@@ -113,7 +139,7 @@ class IndexStore::Shelf {
     for (const fs::path& path : paths) {
       if (const auto found = std::ranges::find(open_, path.filename().string(), &OpenIndex::name);
           found != open_.end()) {
-        if (found->held) continue;
+        if (!found->holders.empty()) continue;
         open_.erase(found);
       }
       fs::remove_all(path, error);
@@ -126,7 +152,13 @@ class IndexStore::Shelf {
   std::mutex mutex_;
   std::condition_variable released_;
   std::list<OpenIndex> open_;  // The one that was held longest ago comes first.
+  size_t holders_ = 0;
+  std::list<Waiter> waiters_;
 };
+
+fs::path HeldIndex::OwnFolder(std::string_view name) const {
+  return folder.path() / (lane ? fmt::format("{}-{}", name, *lane) : std::string(name));
+}
 
 IndexStore::IndexStore(IndexSettings settings) : shelf_(std::make_unique<Shelf>(std::move(settings))) {
   DeleteUnused();
@@ -135,11 +167,11 @@ IndexStore::IndexStore(IndexSettings settings) : shelf_(std::make_unique<Shelf>(
 IndexStore::~IndexStore() = default;
 
 Status IndexStore::Use(const WorkOrder& order, const ExecutionContext& context,
-                       const std::function<Status(HeldIndex)>& work) {
-  TAMP_ASSIGN(const std::shared_ptr<OpenIndex> index, shelf_->Hold(order, context.cancelled));
+                       const std::function<Status(HeldIndex)>& work, Lane lane) {
   for (int tries = 1;; ++tries) {
+    TAMP_ASSIGN(const std::shared_ptr<OpenIndex> index, shelf_->Hold(order, lane, context.cancelled));
     Status status = index->Prepare();
-    if (status.ok()) status = work({index->folder, *index->db, shelf_->settings()});
+    if (status.ok()) status = work({index->folder, *index->db, shelf_->settings(), lane});
     if (status.ok() || !index->folder.failed() || tries == kMaxTries) return status;
     LogWarning("rebuilding the key index of {}: {}", order.definition->config.name, status.message());
     // Whatever took the index may have taken the whole work folder.
@@ -150,10 +182,10 @@ Status IndexStore::Use(const WorkOrder& order, const ExecutionContext& context,
 
 void IndexStore::DeleteUnused() { shelf_->DeleteUnused(); }
 
-Status WithIndex(const WorkOrder& order, const ExecutionContext& context,
-                 const std::function<Status(HeldIndex)>& work) {
-  if (context.key_indexes != nullptr) return context.key_indexes->Use(order, context, work);
-  return IndexStore({context.scratch_dir + "/key-index", context.memory_bytes / 8}).Use(order, context, work);
+Status WithIndex(const WorkOrder& order, const ExecutionContext& context, const std::function<Status(HeldIndex)>& work,
+                 Lane lane) {
+  if (context.key_indexes != nullptr) return context.key_indexes->Use(order, context, work, lane);
+  return IndexStore({context.scratch_dir + "/key-index", context.memory_bytes / 8}).Use(order, context, work, lane);
 }
 
 }  // namespace tamp::keys

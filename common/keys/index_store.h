@@ -2,9 +2,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "common/plugin/executor.h"
 
@@ -27,11 +30,18 @@ struct IndexSettings {
   std::function<void(const WorkOrder&, const CatchUpCost&)> on_catch_up = [](auto&&...) {};
 };
 
-// An index that one attempt has to itself.
+// The one partition that an attempt reads and changes, or nothing if it may touch any.
+using Lane = std::optional<int32_t>;
+
+// An index whose lane one attempt has to itself. Attempts in other lanes use it meanwhile.
 struct HeldIndex {
   IndexFolder& folder;
   IndexDb& db;
   const IndexSettings& settings;
+  Lane lane;
+
+  // A place in the index's folder that no other lane uses.
+  std::filesystem::path OwnFolder(std::string_view name) const;
 };
 
 // A minion's key indexes: one for each set of segments that it has lately loaded into. They are a cache, which may be
@@ -41,9 +51,10 @@ class IndexStore {
   explicit IndexStore(IndexSettings settings);
   ~IndexStore();
 
-  // Waits until no other attempt holds the order's index, and runs `work` with it. If the index fails, it is thrown
-  // away and `work` runs again from its start.
-  Status Use(const WorkOrder& order, const ExecutionContext& context, const std::function<Status(HeldIndex)>& work);
+  // Waits until no other attempt holds that lane of the order's index, and runs `work` with it. If the index fails, it
+  // is thrown away and `work` runs again from its start.
+  Status Use(const WorkOrder& order, const ExecutionContext& context, const std::function<Status(HeldIndex)>& work,
+             Lane lane = {});
 
   // Deletes the indexes that have gone unused for too long, and those of another format.
   void DeleteUnused();
@@ -54,6 +65,7 @@ class IndexStore {
 };
 
 // `Use` on the context's store or, if it has none, on one in the scratch folder.
-Status WithIndex(const WorkOrder& order, const ExecutionContext& context, const std::function<Status(HeldIndex)>& work);
+Status WithIndex(const WorkOrder& order, const ExecutionContext& context, const std::function<Status(HeldIndex)>& work,
+                 Lane lane = {});
 
 }  // namespace tamp::keys

@@ -157,6 +157,8 @@ class ChunkResolver final : public Resolver {
     numbers.reserve(rows);
     for (const auto& [arrivals, first, end] : chunk) {
       for (int32_t row = first; row < end; ++row) {
+        const int32_t later = std::min(row + EntryTable::kLookAhead, end - 1);
+        entries.Expect(arrivals->partitions[later], arrivals->keys[later]);
         numbers.push_back(entries.FindOrAdd(arrivals->partitions[row], arrivals->keys[row]));
       }
     }
@@ -181,6 +183,7 @@ class ChunkResolver final : public Resolver {
     StoredRowsBuilder stored(arrivals.batch, table_, rules_, rules_.merges() || !erases.empty());
     std::string merged;
     for (int32_t row = stretch.first; row < stretch.end; ++row) {
+      entries.Expect(numbers[std::min(row + EntryTable::kLookAhead, stretch.end - 1) - stretch.first]);
       Entry& entry = entries[numbers[row - stretch.first]];
       std::optional<RowVersion> previous;
       if (entry.row_id != Entry::kNoRow) previous = {entry.cells, entry.is_delete};

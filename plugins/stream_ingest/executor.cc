@@ -295,14 +295,15 @@ Result<Proposal> Ingest(const WorkOrder& order, const ExecutionContext& context,
     return pass.Finish();
   }
   std::unique_ptr<Pass> pass;
-  TAMP_TRY(keys::WithIndex(order, context, [&](keys::HeldIndex index) -> Status {
+  const auto read = [&](keys::HeldIndex index) -> Status {
     do {
       pass.reset();
       pass = std::make_unique<Pass>(order, context, stream, refusals, schemas());
       TAMP_TRY(pass->ReadThrough(index));
     } while (pass->met_refusal());
     return {};
-  }));
+  };
+  TAMP_TRY(keys::WithIndex(order, context, read, TablePartition(stream, order.reads.front().partition)));
   return pass->Finish();
 }
 

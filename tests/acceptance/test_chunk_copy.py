@@ -1,6 +1,7 @@
 """A concat keeps large row groups as they are. Two other readers have to find the same rows in its output."""
 
 import math
+import shutil
 
 import duckdb
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 from readers import READERS, published
 from servers import run_tamp
-from tables import DAY, assert_same_rows, days_ago, file_bytes, level
+from tables import DAY, assert_same_rows, days_ago, file_bytes, level, make_schema
 from test_compact_command import command, compact
 
 LARGE = 50_000
@@ -84,8 +85,8 @@ def test_a_copied_nan_is_not_hidden_by_its_writers_bounds(tmp_path):
     assert duckdb.read_parquet(str(file)).filter("revenue > 2").count("*").fetchall() == [(1,)]
 
 
-def refusal(folder, merge):
-    result = run_tamp(*command(folder, merge, "in"), cwd=folder)
+def refusal(folder, merge, **documents):
+    result = run_tamp(*command(folder, merge, "in", **documents), cwd=folder)
     assert (result.returncode, (folder / "out").exists()) == (1, False)
     return result.stderr
 
@@ -104,6 +105,36 @@ def test_damage_and_bad_text_are_refused_though_pages_have_no_checksum(tmp_path)
     pages = pa.array([b"p"] * 7 + [b"p\xff"] + [b"p"] * (LARGE - 8)).view(pa.string())
     write(tmp_path, [part.set_column(4, "page", pages)])
     assert "row 8, column 'page'" in refusal(tmp_path, level())
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_text_outside_a_dictionary_is_copied_only_if_each_value_is_utf8(tmp_path, encoding):
+    part, options = rows_of(LARGE), {"use_dictionary": False, "column_encoding": {"page": encoding}}
+    write(tmp_path, [part], **options)
+    report, files = compact(tmp_path, level(), "in")
+    assert report["copiedRows"] == LARGE
+    assert_in_order(files, [part])
+    shutil.rmtree(tmp_path / "out")
+
+    # End to end, the two halves would make a character.
+    pages = pa.array([b"p"] * (LARGE - 2) + [b"p\xc3", b"\xb8"]).view(pa.string())
+    write(tmp_path, [part.set_column(4, "page", pages)], **options)
+    assert f"row {LARGE - 1}, column 'page'" in refusal(tmp_path, level())
+
+
+def test_a_file_with_lists_is_read_in_full_and_then_copied(tmp_path):
+    schema = make_schema("events")
+    schema["dimensionFieldSpecs"].append({"name": "tags", "dataType": "STRING", "singleValueField": False})
+    tags = pa.array([[b"a", b"b"]] * LARGE + [[b"\xff"]]).view(pa.list_(pa.string()))
+    part = rows_of(LARGE).append_column("tags", tags[:-1])
+    write(tmp_path, [part])
+    report, files = compact(tmp_path, level(), "in", config={"schema": schema})
+    assert report["copiedRows"] == LARGE
+    assert_in_order(files, [part])
+    shutil.rmtree(tmp_path / "out")
+
+    write(tmp_path, [rows_of(LARGE).append_column("tags", tags[1:])])
+    assert f"row {LARGE}, column 'tags'" in refusal(tmp_path, level(), schema=schema)
 
 
 def test_a_footer_with_wrong_times_is_not_believed(tmp_path):

@@ -33,8 +33,8 @@ SCHEMA = make_schema("events")
 TWO_LEVELS = level("hour", "dedup", "1h", roundBucketTimePeriod="1h") | daily_rollup()
 
 
-def command(folder, merge, *words, output="out", **config):
-    (folder / "schema.json").write_text(json.dumps(SCHEMA))
+def command(folder, merge, *words, output="out", schema=SCHEMA, **config):
+    (folder / "schema.json").write_text(json.dumps(schema))
     (folder / "table.json").write_text(json.dumps(make_config("events", merge, **config)))
     return ["compact", "--schema", "schema.json", "--table", "table.json", "--output", output, "--json", *words]
 

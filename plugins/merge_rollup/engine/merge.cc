@@ -8,6 +8,7 @@
 #include "common/columnar/arrays.h"
 #include "common/columnar/arrow_file.h"
 #include "common/columnar/arrow_status.h"
+#include "common/columnar/chunk_skim.h"
 #include "common/columnar/crew.h"
 #include "common/columnar/encoded_reader.h"
 #include "common/columnar/segment_output.h"
@@ -19,6 +20,8 @@
 
 namespace tamp::merge_rollup {
 namespace {
+
+using BufferPtr = std::shared_ptr<arrow::Buffer>;
 
 Segment Describe(const MergeJob& job, const Division& division, int64_t number) {
   const TableConfig& config = job.table->config;
@@ -76,8 +79,10 @@ class Pipeline {
   Status RunStages() {
     const ReadRoom room{limits_.reader_bytes, context_.scratch_dir, &context_.cancelled};
     const auto read = [&](size_t index) -> Status {
-      TAMP_ASSIGN(const auto copyable, OpenToCopy(index, room));
-      if (copyable) return Copy(index, *copyable, room).In(copyable->label);
+      std::vector<BufferPtr> first_row_groups;
+      TAMP_ASSIGN(const auto copyable, OpenToCopy(index, room, first_row_groups));
+      if (copyable) return Copy(index, *copyable, std::move(first_row_groups), room).In(copyable->label);
+      first_row_groups.clear();
       return inputs_.Read(index, layout_.hidden_columns, room,
                           [&](const arrow::RecordBatch& batch) { return Consume(index, batch); });
     };
@@ -100,7 +105,9 @@ class Pipeline {
            settings.erased_columns.empty() && layout_.hidden_columns.empty();
   }
 
-  Result<std::optional<MergeInputs::Copyable>> OpenToCopy(size_t index, const ReadRoom& room) {
+  // `kept` gets the first of its row groups, if they had to be read.
+  Result<std::optional<MergeInputs::Copyable>> OpenToCopy(size_t index, const ReadRoom& room,
+                                                          std::vector<BufferPtr>& kept) {
     if (!MayCopy() || sorting_) return std::nullopt;
     // A row group that Tamp wrote may be a little over its limit.
     TAMP_ASSIGN(auto input, inputs_.OpenToCopy(index, {limits_.least_copied_rows, limits_.row_group_bytes * 3 / 2}));
@@ -110,8 +117,25 @@ class Pipeline {
     };
     if (std::ranges::none_of(input->file.row_groups(), is_kept)) return std::nullopt;
     if (input->file.conformed() || !job_.settings.checks_copied_files) return input;
-    TAMP_ASSIGN(const bool truthful, HoldsWhatItStates(index, input->file, room));
-    return truthful ? std::move(input) : std::nullopt;
+    TAMP_ASSIGN(const Soundness skimmed, Skim(input->file, kept).In(input->label));
+    TAMP_ASSIGN(const bool sound, skimmed == Soundness::kUnknown ? HoldsWhatItStates(index, input->file, room)
+                                                                 : skimmed == Soundness::kSound);
+    return sound ? std::move(input) : std::nullopt;
+  }
+
+  Result<Soundness> Skim(const CopyableFile& file, std::vector<BufferPtr>& kept) const {
+    int64_t read_bytes = 0;
+    for (size_t at = 0; at < file.row_groups().size(); ++at) {
+      if (context_.cancelled) return Cancelled("reading was cancelled");
+      const Result<BufferPtr> bytes = file.Read(at);
+      if (bytes.status().code() == Code::kInvalid) return Soundness::kUnsound;
+      TAMP_TRY(bytes);
+      const Soundness found = SkimRowGroup(*bytes, file.row_groups()[at], *job_.table);
+      if (found != Soundness::kSound) return found;
+      read_bytes += (*bytes)->size();
+      if (read_bytes <= limits_.reader_bytes / 2) kept.push_back(*bytes);
+    }
+    return Soundness::kSound;
   }
 
   // Reads the file as if it were not to be copied, so that a damaged page or a bad value is refused in the same words.
@@ -129,10 +153,10 @@ class Pipeline {
     return found == stated;
   }
 
-  Status Copy(size_t index, const MergeInputs::Copyable& input, const ReadRoom& room) {
+  Status Copy(size_t index, const MergeInputs::Copyable& input, std::vector<BufferPtr> kept, const ReadRoom& room) {
     for (size_t at = 0; at < input.file.row_groups().size(); ++at) {
       const CopyableFile::RowGroup group = input.file.row_groups()[at];
-      TAMP_ASSIGN(const auto bytes, input.file.Read(at));
+      TAMP_ASSIGN(const BufferPtr bytes, at < kept.size() ? std::move(kept[at]) : input.file.Read(at));
       const std::optional<Division> division = KeptIn(group, input.partition);
       if (!division || sorting_) {
         TAMP_TRY(Decode(bytes, room, [&](const arrow::RecordBatch& batch) { return Consume(index, batch); }));
@@ -155,8 +179,7 @@ class Pipeline {
     return Division{EpochMs(bucket), partition};
   }
 
-  Status Decode(const std::shared_ptr<arrow::Buffer>& row_group, const ReadRoom& room,
-                const MergeInputs::Consumer& consume) const {
+  Status Decode(const BufferPtr& row_group, const ReadRoom& room, const MergeInputs::Consumer& consume) const {
     TAMP_ASSIGN(const auto reader, OpenEncoded(row_group, job_.table, room));
     while (true) {
       TAMP_ASSIGN(const BatchPtr batch, reader->Next());
@@ -166,8 +189,8 @@ class Pipeline {
   }
 
   // Only now is it known whether the row group straddles two segments, or has to follow rows through the sorter.
-  Status RouteEncoded(const std::shared_ptr<arrow::Buffer>& bytes, const CopyableFile::RowGroup& group,
-                      const Division& division, const ReadRoom& room) {
+  Status RouteEncoded(const BufferPtr& bytes, const CopyableFile::RowGroup& group, const Division& division,
+                      const ReadRoom& room) {
     if (sorting_ || !output_.HasRoom(division, group.rows)) {
       return Decode(bytes, room, [this](const arrow::RecordBatch& rows) -> Status {
         TAMP_ASSIGN(const BatchPtr batch, preparer_.Prepare(rows));

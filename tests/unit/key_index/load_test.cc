@@ -141,6 +141,34 @@ TEST_F(KeyIndexTest, AnAttemptWaitsForTheIndexUntilItIsCancelled) {
   ExpectEverySum(2, 1);
 }
 
+TEST_F(KeyIndexTest, AnAttemptOnAllPartitionsWaitsForEveryLaneAndIsNotOvertaken) {
+  const WorkOrder order = table_.Order(Ones(1));
+  const TempDir scratch;
+  const auto store = Must(OpenDeepStore(scratch.path().string()));
+  // A cancelled attempt runs only if it need not wait.
+  const auto use = [&](keys::Lane lane, bool waits, const std::function<void()>& work) {
+    const std::atomic<bool> cancelled = !waits;
+    const ExecutionContext context{.store = *store, .scratch_dir = scratch.path(), .cancelled = cancelled};
+    const auto run = [&](keys::HeldIndex /*index*/) {
+      work();
+      return Status();
+    };
+    return worker_.indexes().Use(order, context, run, lane).ok();
+  };
+  const auto is_free = [&](keys::Lane lane) { return use(lane, /*waits=*/false, [] {}); };
+
+  std::future<bool> whole;
+  EXPECT_TRUE(use(0, /*waits=*/true, [&] {
+    EXPECT_TRUE(is_free(1));
+    EXPECT_FALSE(is_free(0));
+    EXPECT_FALSE(is_free(std::nullopt));
+    whole = std::async(std::launch::async, use, std::nullopt, /*waits=*/true, [&] { EXPECT_FALSE(is_free(1)); });
+    while (is_free(1)) std::this_thread::yield();
+  }));
+  EXPECT_TRUE(whole.get());
+  EXPECT_TRUE(is_free(1));
+}
+
 TEST_F(KeyIndexTest, ManyTablesTakeTurnsAndStayWarm) {
   std::deque<LoadedTable> tables;
   for (int i = 0; i < 8; ++i) tables.emplace_back(Sums(), fmt::format("root{}", i)).Load(Ones(1), &worker_);

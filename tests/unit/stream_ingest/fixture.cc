@@ -97,20 +97,26 @@ DefinitionPtr StreamTable(const Lines& columns, const StringMap& settings, std::
 
 StreamedTable::StreamedTable(const DefinitionPtr& definition)
     : store_(Must(OpenDeepStore(folder_.path().string()))),
-      indexes_(std::make_shared<keys::IndexStore>(keys::IndexSettings{.folder = work_.path() / "key-index"})) {
+      indexes_(std::make_shared<keys::IndexStore>(keys::IndexSettings{
+          .folder = index_folder(), .on_catch_up = [this](const WorkOrder& /*order*/, const keys::CatchUpCost& cost) {
+            rows_indexed_again += cost.rows_read;
+          }})) {
   Must(Apply(state, {.id = "define", .operation = Operation::kDefine, .definition = definition}));
 }
 
-Result<Proposal> StreamedTable::Attempt(std::optional<int64_t> end) {
-  const OffsetRange offsets{position.next_offset, std::max(position.next_offset, end.value_or(log.offsets.end))};
+WorkOrder StreamedTable::Order(const StreamRead& read) {
   WorkOrder order{.attempt_id = fmt::format("a{}", ++attempts_),
                   .table_root = state.root,
                   .definition = state.definition,
                   .keys = state.keys,
-                  .reads = {{"events", 3, offsets, position.last_record}}};
+                  .reads = {read}};
   for (const auto& [name, segment] : state.segments) order.inputs.push_back(segment);
+  return order;
+}
+
+Result<Proposal> StreamedTable::Execute(const WorkOrder& order, FakeLog& from) {
   const TempDir scratch;
-  FakeCluster cluster(log);
+  FakeCluster cluster(from);
   const ExecutionContext context{.store = *store_,
                                  .scratch_dir = scratch.path(),
                                  .memory_bytes = memory_bytes,
@@ -121,14 +127,22 @@ Result<Proposal> StreamedTable::Attempt(std::optional<int64_t> end) {
   return stream_ingest::Ingest(order, context, registries);
 }
 
-Proposal StreamedTable::Read(std::optional<int64_t> end) {
-  Proposal proposal = Must(Attempt(end));
-  const std::string id = fmt::format("a{}", attempts_);
+void StreamedTable::Accept(const std::string& id, const Proposal& proposal) {
   Commit commit{.id = id, .operation = Operation::kLoad, .added = proposal.added, .attempt_id = id};
   commit.keys = proposal.keys;
   AssignRowIds(state, commit);
   Must(Apply(state, commit));
   for (const Segment& segment : proposal.added) segments_.push_back(segment.name);
+}
+
+Result<Proposal> StreamedTable::Attempt(std::optional<int64_t> end) {
+  const OffsetRange offsets{position.next_offset, std::max(position.next_offset, end.value_or(log.offsets.end))};
+  return Execute(Order({"events", 3, offsets, position.last_record}), log);
+}
+
+Proposal StreamedTable::Read(std::optional<int64_t> end) {
+  Proposal proposal = Must(Attempt(end));
+  Accept(fmt::format("a{}", attempts_), proposal);
   EXPECT_EQ(proposal.rows.read - proposal.rows.dropped, proposal.added.empty() ? 0 : proposal.added[0].rows);
 
   const StreamProgress& progress = proposal.progress.at(0);

@@ -53,6 +53,12 @@ class StreamedTable {
   Result<Proposal> Attempt(std::optional<int64_t> end = {});
   Proposal Read(std::optional<int64_t> end = {});
 
+  // The steps of a read of any partition. Only Execute is safe from several threads.
+  WorkOrder Order(const StreamRead& read);
+  Result<Proposal> Execute(const WorkOrder& order, FakeLog& from);
+  void Accept(const std::string& id, const Proposal& proposal);
+
+  std::filesystem::path index_folder() const { return work_.path() / "key-index"; }
   Lines LiveRows();  // In the order in which they were stored.
   Lines DeadLetters();
   int Files() const;
@@ -65,6 +71,7 @@ class StreamedTable {
   int64_t memory_bytes = 64 << 20;
   std::atomic<bool> cancelled = false;
   std::atomic<bool> winding_down = false;
+  std::atomic<int64_t> rows_indexed_again = 0;
 
  private:
   TempDir folder_;
