@@ -10,6 +10,8 @@ namespace {
 
 // How long a subtask waits for the minion that is warm for it, before another has to rebuild what that one has.
 constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
+// A minion lets no more attempts use its key indexes at once, so a further one would only sit in a slot.
+constexpr int kMaxKeyedLoads = 6;
 
 bool MayRun(const Worker& worker, const Subtask& subtask) {
   return subtask.task.minion_tag.empty() || std::ranges::count(worker.tags, subtask.task.minion_tag) > 0;
@@ -34,10 +36,10 @@ bool HasRoom(const Worker& worker, const Subtask& subtask, const Surroundings& a
   const bool keyed = IsKeyedLoad(subtask, around);
   const int limit = subtask.task.max_per_minion;
   int of_its_task = 0;
+  int loads_of_its_table = 0;
   for (const Subtask* other : worker.running) {
     if (!MayShare(subtask, *other)) return false;
-    // A minion has one index for the table, so a second load there would only sit in a slot.
-    if (keyed && around.loads.contains(other->id)) return false;
+    if (keyed && around.loads.contains(other->id) && ++loads_of_its_table >= kMaxKeyedLoads) return false;
     if (limit > 0 && other->task.name == subtask.task.name && ++of_its_task >= limit) return false;
   }
   return true;

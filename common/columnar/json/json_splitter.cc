@@ -51,11 +51,12 @@ class Walk {
   error_code Members(json::object object, int depth, std::vector<Member>* members) {
     for (auto entry : object) {
       json::field field;
-      Member member;
+      // Filled in place: a copy would have to wait for each of its small stores.
+      Member unwanted;
+      Member& member = members != nullptr ? members->emplace_back() : unwanted;
       SIMDJSON_TRY(std::move(entry).get(field));
       SIMDJSON_TRY(field.unescaped_key().get(member.name));
       SIMDJSON_TRY(Read(field.value(), depth, members != nullptr, member.value));
-      if (members != nullptr) members->push_back(member);
     }
     return simdjson::SUCCESS;
   }
