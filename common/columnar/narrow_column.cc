@@ -18,9 +18,16 @@ std::vector<ArrayPtr> CodesOf(std::span<const NarrowColumn> chunks) {
   return codes;
 }
 
+bool LeavesCodes(std::span<const uint32_t> table) {
+  uint32_t place = 0;
+  return std::ranges::all_of(table, [&](uint32_t code) { return code == place++; });
+}
+
 // An empty table leaves the codes as they are.
 template <typename Out>
 void LookUpCodes(const arrow::Array& codes, std::span<const uint32_t> table, Out* out) {
+  // The first run to share a dictionary usually brings all its texts, and in order.
+  if (std::ssize(table) < codes.length() && LeavesCodes(table)) table = {};
   VisitCodes(codes, [out, table, rows = codes.length()](const auto* in) {
     if (!table.empty()) {
       for (int64_t row = 0; row < rows; ++row) out[row] = static_cast<Out>(table[in[row]]);

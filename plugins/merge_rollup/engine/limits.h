@@ -19,7 +19,7 @@ struct Limits {
   int64_t shared_text_bytes = 0;  // The dictionaries that all runs use.
 
   int64_t least_copied_rows = 50'000;   // Readers scan smaller row groups too slowly.
-  size_t max_merged_runs = 64;          // More than this are merged in several passes. At least 2.
+  size_t max_merged_runs = 128;         // More than this are merged in several passes. At least 2.
   size_t max_divisions_per_batch = 64;  // A concat whose rows scatter more widely is sorted by division.
 };
 

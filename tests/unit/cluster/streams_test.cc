@@ -234,6 +234,19 @@ TEST_F(StreamsTest, MovingAPartitionRefusesTheReadThatWasUnderWay) {
   ExpectAllOnce();
 }
 
+TEST_F(StreamsTest, OneMinionReadsSeveralPartitionsOfAnUpsertTableAtOnce) {
+  for (MinionProcess& minion : minions) Kill(minion);
+  StartMinion("two-slots", kUntaggedMinion, /*slots=*/2);
+  simulation.RunFor(seconds(60));
+  CreateFromTopic();
+  Produce(0, 2);
+  Produce(1, 2);
+  const auto is_running = [](const Subtask& subtask) { return subtask.state == SubtaskState::kRunning; };
+  simulation.RunUntil([&] { return !Subtasks(is_running).empty(); });
+  EXPECT_THAT(Subtasks(is_running), testing::SizeIs(2));
+  ExpectAllOnce();
+}
+
 TEST_F(StreamsTest, ChangedPartitionCountHaltsAnUpsertTable) {
   CreateFromTopic();
   Produce(0, 1);
