@@ -10,7 +10,8 @@ namespace {
 
 // How long a subtask waits for the minion that is warm for it, before another has to rebuild what that one has.
 constexpr Millis kWarmMinionWait = std::chrono::seconds(10);
-// A minion lets no more attempts use its key indexes at once, so a further one would only sit in a slot.
+// A minion lets no more attempts use its key indexes at once. With so many loads of any table, a table's second would
+// only sit in a slot, or keep another table's first waiting.
 constexpr int kMaxKeyedLoads = 6;
 
 bool MayRun(const Worker& worker, const Subtask& subtask) {
@@ -34,12 +35,12 @@ bool DelaysSuspect(const Worker& worker, const Subtask& subtask) {
 bool HasRoom(const Worker& worker, const Subtask& subtask, const Surroundings& around) {
   if (!worker.HasSlot(subtask.ingests()) || !MayRun(worker, subtask) || DelaysSuspect(worker, subtask)) return false;
   const bool keyed = IsKeyedLoad(subtask, around);
+  const bool crowded = std::ranges::count_if(worker.running, &Subtask::is_load) >= kMaxKeyedLoads;
   const int limit = subtask.task.max_per_minion;
   int of_its_task = 0;
-  int loads_of_its_table = 0;
   for (const Subtask* other : worker.running) {
     if (!MayShare(subtask, *other)) return false;
-    if (keyed && around.loads.contains(other->id) && ++loads_of_its_table >= kMaxKeyedLoads) return false;
+    if (keyed && crowded && around.loads.contains(other->id)) return false;
     if (limit > 0 && other->task.name == subtask.task.name && ++of_its_task >= limit) return false;
   }
   return true;

@@ -46,12 +46,15 @@ void ForEachValid(const arrow::Array& array, Visit visit) {
 // Whether dictionaries in the chunks stand for far more text than the chunks take now.
 bool SwellsWhenDense(std::span<const ArrayPtr> chunks) {
   constexpr int64_t kMostGrowth = 4;
+  if (std::ranges::none_of(chunks, [](const ArrayPtr& chunk) { return IsDictionary(*chunk); })) return false;
   int64_t dense_bytes = 0;
   int64_t bytes = 0;
   std::set<const arrow::ArrayData*> counted;
   for (const ArrayPtr& chunk : chunks) {
     const arrow::BinaryArray& text = TextValues(*chunk);
-    if (text.length() > 0) dense_bytes += text.total_values_length() / text.length() * chunk->length();
+    // An average will not do: most rows may use the few long entries among many short ones.
+    const int32_t* codes = IsDictionary(*chunk) ? chunk->data()->GetValues<int32_t>(1) : nullptr;
+    ForEachValid(*chunk, [&](int64_t row) { dense_bytes += text.value_length(codes != nullptr ? codes[row] : row); });
     bytes += ByteSize(*chunk) - (counted.insert(text.data().get()).second ? 0 : ByteSize(text));
   }
   return dense_bytes > kMostGrowth * bytes;
@@ -275,7 +278,8 @@ Result<ArrayPtr> TakeRows(const ArrayPtr& array, std::span<const uint32_t> rows)
 Result<ArrayPtr> EncodeDictionary(std::span<const ArrayPtr> chunks) { return DictionaryEncoder(chunks).Encode(false); }
 
 Result<ArrayPtr> EncodeDictionaryIfRepetitive(std::span<const ArrayPtr> chunks) {
-  return DictionaryEncoder(chunks).Encode(!SwellsWhenDense(chunks));
+  TAMP_ASSIGN(ArrayPtr coded, DictionaryEncoder(chunks).Encode(true));
+  return coded || !SwellsWhenDense(chunks) ? std::move(coded) : EncodeDictionary(chunks);
 }
 
 Result<bool> SameValues(const ArrayPtr& a, const ArrayPtr& b) {

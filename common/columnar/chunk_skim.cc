@@ -26,8 +26,9 @@ Result<bool> HasStatedTimes(FlatColumn& column, const CopyableFile::RowGroup& st
   return found == stated.time;
 }
 
-bool HasStatedNulls(FlatColumn& column, const parquet::ColumnChunkMetaData& chunk) {
+bool HasStatedNulls(FlatColumn& column, const parquet::ColumnChunkMetaData& chunk, bool fills_nulls) {
   const int64_t nulls = column.Skim(chunk.num_values());
+  if (fills_nulls && nulls > 0) return false;
   const auto stated = chunk.encoded_statistics();
   return !stated || !stated->has_null_count || stated->null_count == nulls;
 }
@@ -43,7 +44,8 @@ Result<Soundness> SkimColumns(parquet::RowGroupReader& group, const CopyableFile
     const std::unique_ptr<FlatColumn> column = std::move(columns[i]);
     TAMP_ASSIGN(const bool sound, &fields[i] == table.time_field()
                                       ? HasStatedTimes(*column, stated, fields[i])
-                                      : HasStatedNulls(*column, *group.metadata()->ColumnChunk(i)));
+                                      : HasStatedNulls(*column, *group.metadata()->ColumnChunk(i),
+                                                       table.FillValue(fields[i]).has_value()));
     if (!sound) return Soundness::kUnsound;
   }
   return Soundness::kSound;

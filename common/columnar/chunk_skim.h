@@ -13,8 +13,8 @@ enum class Soundness : uint8_t {
   kUnknown,  // It has a column that only a full reading can judge.
 };
 
-// Whether every page of what CopyableFile::Read gave decodes, its strings are UTF-8, and its times and its counts of
-// nulls are as stated. It builds no array but that of the times.
+// Whether every page of what CopyableFile::Read gave decodes, its strings are UTF-8, it has no null to be filled in,
+// and its times and any counts of nulls are as stated. It builds no array but that of the times.
 Soundness SkimRowGroup(const std::shared_ptr<arrow::Buffer>& bytes, const CopyableFile::RowGroup& stated,
                        const TableDefinition& table);
 

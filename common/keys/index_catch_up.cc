@@ -140,7 +140,7 @@ class Catcher {
 
   Status Apply(const std::function<Status(RunWriter&)>& write) {
     // One that a crash has left may be a link to a file of the database, so it must not be written over.
-    const std::filesystem::path folder = index_.OwnFolder("catch-up");
+    const std::filesystem::path folder = LaneFolder(index_.folder.path(), "catch-up", index_.lane);
     TAMP_TRY(index_.folder.Empty(folder));
     TAMP_ASSIGN(const auto run, RunWriter::Create(index_.folder, folder / "run.sst"));
     TAMP_TRY(write(*run));

@@ -1,31 +1,20 @@
 #include "common/keys/index_draft.h"
 
 #include <algorithm>
-#include <fstream>
 
-#include "common/base/checksum.h"
 #include "common/columnar/crew.h"
 #include "common/keys/index_catch_up.h"
+#include "common/keys/staged_runs.h"
 
 namespace tamp::keys {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Written last. It names the attempt, the number of its runs, and its lane's markers that they were made on.
-constexpr const char* kReceiptFile = "receipt";
 // A look-up pins a block for each key that it finds.
 constexpr size_t kKeysPerLookUp = 64;
 // What one thread takes on at a time.
 constexpr size_t kKeysPerShare = 2048;
-
-std::string RunName(int number) { return fmt::format("{}.sst", number); }
-
-bool WasCommitted(const std::string& attempt_id, const KeyState& keys) {
-  return std::ranges::any_of(keys.partitions, [&](const auto& partition) {
-    return std::ranges::count(partition.second.loads, attempt_id, &LoadMark::attempt_id) > 0;
-  });
-}
 
 // Asks for those of the entries from `first` to `end` that are not yet known, and adds the size of what it finds.
 Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTable& table, size_t first, size_t end,
@@ -52,7 +41,11 @@ Status Fetch(IndexDb& db, const std::set<int32_t>& skipped_partitions, EntryTabl
 }  // namespace
 
 IndexDraft::IndexDraft(HeldIndex index, const WorkOrder& order, const ExecutionContext& context, const Rules& rules)
-    : index_(index), order_(order), context_(context), rules_(rules), staged_(index.OwnFolder("staged")) {}
+    : index_(index),
+      order_(order),
+      context_(context),
+      rules_(rules),
+      staged_(StagedFolder(index.folder.path(), index.lane)) {}
 
 IndexDraft::~IndexDraft() {
   run_.reset();
@@ -62,34 +55,13 @@ IndexDraft::~IndexDraft() {
 }
 
 Status IndexDraft::Begin() {
-  TAMP_TRY(ApplyIfCommitted());
-  return index_.folder.Empty(staged_);
-}
-
-Result<std::string> IndexDraft::ChecksumOfMarkers() {
-  RunningChecksum checksum;
-  const KeyRange markers = index_.lane ? RangeOf(Space::kMarkers, *index_.lane) : RangeOf(Space::kMarkers);
-  TAMP_TRY(index_.db.Scan(markers, [&](std::string_view key, std::string_view marker) {
-    checksum.Add(key);
-    checksum.Add(marker);
-    return Status();
-  }));
-  return std::to_string(checksum.value());
-}
-
-Status IndexDraft::ApplyIfCommitted() {
-  std::string attempt_id;
-  int runs = 0;
-  std::string seal;
-  std::ifstream(staged_ / kReceiptFile) >> attempt_id >> runs >> seal;
-  if (!WasCommitted(attempt_id, order_.keys)) return {};
-  TAMP_ASSIGN(const std::string markers, ChecksumOfMarkers());
-  if (seal != fmt::format("{}/{}", markers, runs)) return {};
-  // The markers are in the last run. A stop before it leaves committed entries, which catching up writes again.
-  for (int number = 0; number < runs; ++number) {
-    TAMP_TRY(index_.db.Ingest(staged_ / RunName(number), context_.cancelled));
+  TAMP_TRY(SettleStaged(index_, order_.keys, context_.cancelled));
+  if (!index_.lane) {
+    for (const auto& [id, partition] : order_.keys.partitions) {
+      TAMP_TRY(SettleStaged({index_.folder, index_.db, index_.settings, id}, order_.keys, context_.cancelled));
+    }
   }
-  return {};
+  return index_.folder.Empty(staged_);
 }
 
 Status IndexDraft::AddPartitions(const std::set<int32_t>& partitions) {
@@ -129,7 +101,7 @@ Status IndexDraft::Stage(EntryTable& table, std::vector<Tombstone> tombstones) {
 }
 
 Status IndexDraft::StartRun() {
-  TAMP_ASSIGN(run_, RunWriter::Create(index_.folder, staged_ / RunName(finished_runs_)));
+  TAMP_ASSIGN(run_, RunWriter::Create(index_.folder, StagedRun(index_, finished_runs_)));
   return {};
 }
 
@@ -184,11 +156,7 @@ Status IndexDraft::Finish(const std::map<int32_t, int64_t>& next_row_ids) {
   }
   TAMP_TRY(run_->Finish());
   ++finished_runs_;
-  TAMP_ASSIGN(const std::string markers, ChecksumOfMarkers());
-  std::ofstream receipt(staged_ / kReceiptFile);
-  // The number is there twice, so that damage to it shows.
-  receipt << fmt::format("{0} {1} {2}/{1}\n", order_.attempt_id, finished_runs_, markers);
-  if (!receipt.flush()) return index_.folder.Fail("cannot write the receipt of its staged files");
+  TAMP_TRY(WriteReceipt(index_, order_.attempt_id, finished_runs_));
   finished_ = true;
   return {};
 }

@@ -21,7 +21,7 @@ class IndexDraft {
   IndexDraft(HeldIndex index, const WorkOrder& order, const ExecutionContext& context, const Rules& rules);
   ~IndexDraft();
 
-  // Applies or discards what the lane's previous attempt staged. It comes before any other call.
+  // Applies or discards what earlier attempts staged for its partitions. It comes before any other call.
   Status Begin();
 
   // Brings up partitions that have not been used yet.
@@ -41,8 +41,6 @@ class IndexDraft {
   Status Finish(const std::map<int32_t, int64_t>& next_row_ids);
 
  private:
-  Result<std::string> ChecksumOfMarkers();
-  Status ApplyIfCommitted();
   Status StartRun();
   Status MoveRunToOverlay();
   Status CopyOverlayToRuns();

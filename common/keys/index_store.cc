@@ -9,6 +9,7 @@
 #include "common/base/checksum.h"
 #include "common/base/log.h"
 #include "common/keys/index_db.h"
+#include "common/keys/staged_runs.h"
 
 namespace tamp::keys {
 namespace {
@@ -22,6 +23,9 @@ constexpr int kMaxTries = 3;
 std::string FormatPrefix() { return fmt::format("v{}-", kIndexFormatVersion); }
 std::string TablePrefix(const WorkOrder& order) {
   return fmt::format("{}{:016x}-", FormatPrefix(), Checksum(order.table_root));
+}
+std::string IndexName(const WorkOrder& order) {
+  return fmt::format("{}{:016x}", TablePrefix(order), Checksum(order.keys.set));
 }
 
 struct OpenIndex {
@@ -72,7 +76,7 @@ class IndexStore::Shelf {
 
   // The lane is held until the pointer is dropped.
   Result<std::shared_ptr<OpenIndex>> Hold(const WorkOrder& order, Lane lane, const std::atomic<bool>& cancelled) {
-    const std::string name = fmt::format("{}{:016x}", TablePrefix(order), Checksum(order.keys.set));
+    const std::string name = IndexName(order);
     std::unique_lock lock(mutex_);
     // Those who wait go in turn, or lanes that always overlap would keep out an attempt that needs them all.
     const auto waiter = waiters_.insert(waiters_.end(), {name, lane});
@@ -156,8 +160,8 @@ class IndexStore::Shelf {
   std::list<Waiter> waiters_;
 };
 
-fs::path HeldIndex::OwnFolder(std::string_view name) const {
-  return folder.path() / (lane ? fmt::format("{}-{}", name, *lane) : std::string(name));
+fs::path LaneFolder(const fs::path& index_folder, std::string_view name, Lane lane) {
+  return index_folder / (lane ? fmt::format("{}-{}", name, *lane) : std::string(name));
 }
 
 IndexStore::IndexStore(IndexSettings settings) : shelf_(std::make_unique<Shelf>(std::move(settings))) {
@@ -168,6 +172,11 @@ IndexStore::~IndexStore() = default;
 
 Status IndexStore::Use(const WorkOrder& order, const ExecutionContext& context,
                        const std::function<Status(HeldIndex)>& work, Lane lane) {
+  std::error_code ignored;
+  // What an upload has staged spans the lanes, so no other may be in use while it is applied.
+  if (lane && fs::exists(StagedFolder(fs::path(shelf_->settings().folder) / IndexName(order), std::nullopt), ignored)) {
+    TAMP_TRY(Use(order, context, [&](HeldIndex whole) { return SettleStaged(whole, order.keys, context.cancelled); }));
+  }
   for (int tries = 1;; ++tries) {
     TAMP_ASSIGN(const std::shared_ptr<OpenIndex> index, shelf_->Hold(order, lane, context.cancelled));
     Status status = index->Prepare();
@@ -175,7 +184,6 @@ Status IndexStore::Use(const WorkOrder& order, const ExecutionContext& context,
     if (status.ok() || !index->folder.failed() || tries == kMaxTries) return status;
     LogWarning("rebuilding the key index of {}: {}", order.definition->config.name, status.message());
     // Whatever took the index may have taken the whole work folder.
-    std::error_code ignored;
     fs::create_directories(context.scratch_dir, ignored);
   }
 }

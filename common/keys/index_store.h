@@ -33,15 +33,15 @@ struct IndexSettings {
 // The one partition that an attempt reads and changes, or nothing if it may touch any.
 using Lane = std::optional<int32_t>;
 
+// A place in an index's folder that no other lane uses.
+std::filesystem::path LaneFolder(const std::filesystem::path& index_folder, std::string_view name, Lane lane);
+
 // An index whose lane one attempt has to itself. Attempts in other lanes use it meanwhile.
 struct HeldIndex {
   IndexFolder& folder;
   IndexDb& db;
   const IndexSettings& settings;
   Lane lane;
-
-  // A place in the index's folder that no other lane uses.
-  std::filesystem::path OwnFolder(std::string_view name) const;
 };
 
 // A minion's key indexes: one for each set of segments that it has lately loaded into. They are a cache, which may be

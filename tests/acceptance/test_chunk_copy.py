@@ -150,6 +150,24 @@ def test_a_footer_with_wrong_times_is_not_believed(tmp_path):
     assert_same_rows(files, "FROM inputs", part)
 
 
+@pytest.mark.parametrize("name", ["clicks", "revenue"])
+def test_a_footer_that_hides_nulls_does_not_keep_them_from_being_filled(tmp_path, name):
+    schema = make_schema("events")
+    next(field for field in schema["metricFieldSpecs"] if field["name"] == name)["defaultNullValue"] = 7
+    part = rows_of(LARGE)
+    holed = pa.array([None] * 37 + [1] * (LARGE - 37), part[name].type)
+    write(tmp_path, [part.set_column(part.column_names.index(name), name, holed)])
+    # Thrift writes the count of 37 as a field header and the byte 74.
+    patch(tmp_path, lambda data: data[:-2000] + data[-2000:].replace(b"\x16\x4a", b"\x16\x00"))
+    stated = pq.read_metadata(tmp_path / "in" / "0.parquet").row_group(0).column(part.column_names.index(name))
+    assert stated.statistics.null_count == 0
+
+    report, [file] = compact(tmp_path, level(), "in", config={"schema": schema})
+
+    assert report["copiedRows"] == 0
+    assert pq.read_table(file)[name].to_pylist() == [7] * 37 + [1] * (LARGE - 37)
+
+
 def test_unchecked_copying_still_refuses_a_missing_time_and_a_wrong_checksum(tmp_path):
     part, merge = rows_of(LARGE), level() | {"checkCopiedFiles": "false"}
     write(tmp_path, [part.set_column(0, "ts", pa.array([None] + [days_ago(3)] * (LARGE - 1)))])

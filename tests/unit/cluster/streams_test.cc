@@ -234,7 +234,7 @@ TEST_F(StreamsTest, MovingAPartitionRefusesTheReadThatWasUnderWay) {
   ExpectAllOnce();
 }
 
-TEST_F(StreamsTest, OneMinionReadsSeveralPartitionsOfAnUpsertTableAtOnce) {
+TEST_F(StreamsTest, OneMinionReadsUpToSixPartitionsOfAnUpsertTableAtOnce) {
   for (MinionProcess& minion : minions) Kill(minion);
   StartMinion("two-slots", kUntaggedMinion, /*slots=*/2);
   simulation.RunFor(seconds(60));

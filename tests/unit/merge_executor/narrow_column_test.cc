@@ -117,6 +117,20 @@ ArrayPtr NumberedTexts(int first, int count) {
   return TextChunk(texts);
 }
 
+TEST(SharedTexts, ALongTextAmongManyShortOnesIsNotSpelledOutBesideDistinctRows) {
+  const NarrowColumn many_short{NumberedTexts(0, 5000)};
+  const NarrowColumn one_long{TextChunk(std::vector<std::optional<std::string>>(1000, std::string(8000, 'x')))};
+  std::vector<std::optional<std::string>> distinct(20'000);
+  for (size_t i = 0; i < distinct.size(); ++i) distinct[i] = std::to_string(i);
+  SharedTexts texts(1 << 30);
+  texts.Share(0, Must(JoinNarrow({&many_short, 1}, /*ordered=*/true)));
+  const std::array runs{NarrowColumn{TextChunk(distinct)},
+                        texts.Share(0, Must(JoinNarrow({&one_long, 1}, /*ordered=*/true)))};
+  ASSERT_TRUE(texts.Seal().ok());
+
+  EXPECT_LT(ByteSize(*Must(JoinValues(runs))), 1 << 20);
+}
+
 TEST(SharedTexts, JoinsRunsInOrderWhetherAllSomeOrNoneOfThemFit) {
   const arrow::ArrayVector arrays{NumberedTexts(0, 200), NumberedTexts(100, 600), NumberedTexts(500, 70'000)};
   const ArrayPtr all = *arrow::Concatenate(arrays);

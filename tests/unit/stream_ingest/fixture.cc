@@ -6,6 +6,7 @@
 #include "common/base/json.h"
 #include "common/columnar/segment_reader.h"
 #include "common/keys/index_store.h"
+#include "plugins/file_ingest/plugin.h"
 
 namespace tamp::test {
 namespace {
@@ -124,7 +125,16 @@ Result<Proposal> StreamedTable::Execute(const WorkOrder& order, FakeLog& from) {
                                  .key_indexes = indexes_.get(),
                                  .streams = &cluster,
                                  .winding_down = &winding_down};
-  return stream_ingest::Ingest(order, context, registries);
+  return order.reads.empty() ? file_ingest::MakePlugin()->Execute(order, context)
+                             : stream_ingest::Ingest(order, context, registries);
+}
+
+void StreamedTable::Upload(std::string_view csv) {
+  WorkOrder order = Order({});
+  order.reads.clear();
+  order.configs = {{kUploadFileKey, order.attempt_id + ".csv"}, {kUploadNameKey, "in.csv"}};
+  Must(store_->Write(order.PathOf(order.attempt_id + ".csv"), csv));
+  Accept(order.attempt_id, Must(Execute(order, log)));
 }
 
 void StreamedTable::Accept(const std::string& id, const Proposal& proposal) {

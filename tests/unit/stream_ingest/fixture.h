@@ -57,6 +57,7 @@ class StreamedTable {
   WorkOrder Order(const StreamRead& read);
   Result<Proposal> Execute(const WorkOrder& order, FakeLog& from);
   void Accept(const std::string& id, const Proposal& proposal);
+  void Upload(std::string_view csv);
 
   std::filesystem::path index_folder() const { return work_.path() / "key-index"; }
   Lines LiveRows();  // In the order in which they were stored.

@@ -12,6 +12,7 @@ namespace tamp::test {
 namespace {
 
 constexpr int kKeys = 40;
+constexpr int kPartitions = 8;
 
 // Each round adds one to each key of a partition, so a row that the index misjudges shows in a sum.
 class StreamPartitionsTest : public testing::Test {
@@ -20,13 +21,14 @@ class StreamPartitionsTest : public testing::Test {
   bool AddOnes(int32_t partition, bool commits, const std::function<void()>& meanwhile = [] {}) {
     FakeLog log;
     for (int key = 0; key < kKeys; ++key) {
-      log.AddValues({fmt::format(R"({{"k": {}, "v": 1, "n": 1}})", partition * kKeys + key)});
+      log.AddValues({fmt::format(R"({{"k": {}, "v": 1, "n": 1}})", key * kPartitions + partition)});
     }
     log.on_record = [&](int64_t offset) {
       if (offset == kKeys / 2) meanwhile();
     };
     std::unique_lock lock(mutex_);
-    const WorkOrder order = table_.Order({"events", partition, log.offsets});
+    WorkOrder order = table_.Order({"events", partition, log.offsets});
+    order.keys.partitions = {{partition, order.keys.Of(partition)}};  // As the leader gives it.
     lock.unlock();
     const Result<Proposal> proposal = table_.Execute(order, log);
     lock.lock();
@@ -41,7 +43,9 @@ class StreamPartitionsTest : public testing::Test {
 
   std::mutex mutex_;
   StreamedTable table_{StreamTable({"k:INT", "v:LONG", "n:LONG"}, {}, R"({"upsertConfig": {"mode": "PARTIAL",
-      "comparisonColumns": ["v"], "partialUpsertStrategies": {"n": "INCREMENT"}}})")};
+      "comparisonColumns": ["v"], "partialUpsertStrategies": {"n": "INCREMENT"}},
+      "tableIndexConfig": {"segmentPartitionConfig": {"columnPartitionMap": {
+          "k": {"functionName": "Modulo", "numPartitions": 8}}}}})")};
 };
 
 TEST_F(StreamPartitionsTest, AreReadAtOnceAndKeepTheirIndexWarm) {
@@ -57,8 +61,19 @@ TEST_F(StreamPartitionsTest, AreReadAtOnceAndKeepTheirIndexWarm) {
   EXPECT_EQ(table_.rows_indexed_again, 0);
 }
 
+TEST_F(StreamPartitionsTest, TakeTurnsWithUploadsAndKeepTheirIndexWarm) {
+  std::string ones = "k,v,n\n";
+  for (int key = 0; key < kKeys; ++key)
+    ones += fmt::format("{},1,1\n{},1,1\n", key * kPartitions, key * kPartitions + 1);
+  for (int round = 0; round < 3; ++round) {
+    table_.Upload(ones);
+    for (const int32_t partition : {0, 1}) EXPECT_TRUE(AddOnes(partition, /*commits=*/true));
+  }
+  ExpectEverySum(2, 6);
+  EXPECT_EQ(table_.rows_indexed_again, 0);
+}
+
 TEST_F(StreamPartitionsTest, StayExactThroughLostAttemptsAndAWipedDisk) {
-  constexpr int kPartitions = 8;
   constexpr int kRounds = 12;
   const auto read = [this](int32_t partition) {
     std::mt19937 random(partition);
