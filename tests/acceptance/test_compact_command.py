@@ -157,4 +157,4 @@ def test_the_benchmark_runs_and_checks_its_outputs(tmp_path):
     words = ["--tamp", TAMP, "--data", tmp_path, "--scale", "0.005", "--repeats", "1"]
     result = subprocess.run([sys.executable, script, *words], env=ENV, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
-    assert result.stderr.count("its output is right") == 45
+    assert result.stderr.count("its output is right") == 46

@@ -51,11 +51,18 @@ def run_unchecked(data: Path, output: Path, options: argparse.Namespace) -> Samp
     return measuring.run_compact(job, output, options, inputs=data / "segments")
 
 
+def run_plain_copy(data: Path, output: Path) -> Sample:
+    """What the disk alone takes for these bytes."""
+    script = 'cp -r --reflink=never "$0" "$1" && sync --file-system "$1"'
+    return measuring.measure(["sh", "-c", script, data / "segments", output])[0]
+
+
 def compare(workload: str, options: argparse.Namespace, notes: list[str]) -> dict[str, Sample]:
     data, job = measuring.data_of(workload, options.scale, options), JOBS[workload]
     runs: dict[str, Callable[[Path], Sample]] = {"tamp compact": partial(measuring.run_compact, data, options=options)}
     if workload == "concat-copy":
         runs["tamp compact, unchecked"] = partial(run_unchecked, data, options=options)
+        runs["cp and sync"] = partial(run_plain_copy, data)
     for peer in PEERS if workload in AGAINST_ALL else PEERS[:1]:
         runs[peer] = partial(measuring.run_peer, peer, job, data, options=options)
     expected = answer(job, parquet_files(data / "segments"), options)

@@ -235,16 +235,23 @@ TEST_F(StreamsTest, MovingAPartitionRefusesTheReadThatWasUnderWay) {
 }
 
 TEST_F(StreamsTest, OneMinionReadsUpToSixPartitionsOfAnUpsertTableAtOnce) {
-  for (MinionProcess& minion : minions) Kill(minion);
-  StartMinion("two-slots", kUntaggedMinion, /*slots=*/2);
+  constexpr int kPartitions = 8;
+  while (!minions.empty()) Kill(minions.front());
+  StartMinion("roomy", kUntaggedMinion, /*slots=*/kPartitions);
   simulation.RunFor(seconds(60));
-  CreateFromTopic();
-  Produce(0, 2);
-  Produce(1, 2);
-  const auto is_running = [](const Subtask& subtask) { return subtask.state == SubtaskState::kRunning; };
-  simulation.RunUntil([&] { return !Subtasks(is_running).empty(); });
-  EXPECT_THAT(Subtasks(is_running), testing::SizeIs(2));
-  ExpectAllOnce();
+  for (int partition = 0; partition < kPartitions; ++partition) broker.log[partition] = {};
+  CreateFromTopic("smallest", R"({"tableIndexConfig": {"segmentPartitionConfig": {"columnPartitionMap":
+                                     {"id": {"numPartitions": 8}}}}})");
+  for (int partition = 0; partition < kPartitions; ++partition) Produce(partition, 1);
+
+  size_t most_running = 0;
+  simulation.RunUntil([&] {
+    const auto running = Subtasks([](const Subtask& subtask) { return subtask.state == SubtaskState::kRunning; });
+    most_running = std::max(most_running, running.size());
+    return count() == kPartitions;
+  });
+
+  EXPECT_EQ(most_running, 6);
 }
 
 TEST_F(StreamsTest, ChangedPartitionCountHaltsAnUpsertTable) {
