@@ -3,6 +3,7 @@ project(Tamp VERSION 0.1.0 LANGUAGES CXX)
 
 option(TAMP_BUILD_TESTS "Build the unit and integration tests" ON)
 option(TAMP_UNITY_BUILD "Compile the files of a library several at a time, which halves a cold build" ON)
+option(TAMP_GCC_FLAGS "Give g++ flags that Clang's tools would refuse" ON)
 set(TAMP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Compiler.cmake)

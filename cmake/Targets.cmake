@@ -25,8 +25,10 @@ function(tamp_library name)
   target_link_libraries(tamp_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   if(arg_HOT)
     target_compile_options(tamp_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
-    # At -O2, g++ would use vector instructions only in loops whose length it knows.
-    target_compile_options(tamp_${name} PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic>)
+    if(TAMP_GCC_FLAGS AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # At -O2 it would use vector instructions only in loops whose length it knows.
+      target_compile_options(tamp_${name} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic>)
+    endif()
   endif()
 endfunction()
 
