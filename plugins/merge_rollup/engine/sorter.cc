@@ -44,8 +44,8 @@ void Sorter::EndInput() {
   unsorted_bytes_ = 0;
   auto parts = std::make_shared<std::vector<NarrowRows>>(std::exchange(unsorted_, {}));
   crew_.Post([this, parts, run = &runs_.emplace_back()]() -> Status {
-    TAMP_ASSIGN(NarrowRows sorted, Sort(std::move(*parts)));
-    TAMP_ASSIGN(*run, Shelve(std::move(sorted)));
+    TAMP_ASSIGN(const NarrowRows sorted, Sort(std::move(*parts)));
+    TAMP_ASSIGN(*run, Shelve(sorted));
     return {};
   });
 }
@@ -91,7 +91,7 @@ size_t Sorter::MostRuns() const { return MostMergedRuns(limits_, layout_.stored_
 // A range holds half a sort's worth of whole blocks, and parts of one more from each run.
 int64_t Sorter::BlockBytes() const { return limits_.sort_bytes / 2 / static_cast<int64_t>(MostRuns()); }
 
-Result<Run> Sorter::Shelve(NarrowRows sorted) {
+Result<Run> Sorter::Shelve(const NarrowRows& sorted) {
   NarrowRows kept = sorted;
   const auto scales = std::make_shared<Scales>();
   for (size_t index = 0; index < kept.size(); ++index) {
@@ -124,8 +124,8 @@ Result<Run> Sorter::MergeIntoRun(std::vector<Run> runs, const Report& report) {
   Run merged;
   // Even parts that are in order are sorted, as each slice would keep a whole old run in memory.
   const auto append = [&](size_t index, std::vector<NarrowRows> parts, bool /*overlapping*/) -> Status {
-    TAMP_ASSIGN(NarrowRows sorted, Sort(std::move(parts)));
-    TAMP_ASSIGN(Run blocks, Shelve(std::move(sorted)));
+    TAMP_ASSIGN(const NarrowRows sorted, Sort(std::move(parts)));
+    TAMP_ASSIGN(Run blocks, Shelve(sorted));
     return crew_.InOrder(index, 0, [&merged, more = std::move(blocks)] {
       merged.insert(merged.end(), more.begin(), more.end());
       return Status();

@@ -39,7 +39,7 @@ class Sorter {
   using RangeWork = std::function<Status(size_t index, std::vector<NarrowRows> parts, bool overlapping)>;
 
   Result<NarrowRows> Sort(std::vector<NarrowRows> parts);
-  Result<Run> Shelve(NarrowRows sorted);
+  Result<Run> Shelve(const NarrowRows& sorted);
   Result<Run> MergeIntoRun(std::vector<Run> runs, const Report& report);
   Status ForEachRange(std::vector<Run> runs, const RangeWork& work, const Crew::Task& last, const Report& report);
   size_t MostRuns() const;
