@@ -58,6 +58,17 @@ TEST(Concat, KeepsEveryRowInOrderAndDescribesItsOutput) {
   EXPECT_FALSE(proposal.changes_rows);
 }
 
+// A batch is rounded in one of three ways, by how far apart its times lie.
+TEST(Concat, RoundsTimesDownWhetherTheySpanMinutesDaysOrMonths) {
+  for (const int64_t hours : {0, 1, 595, 596, 5000}) {
+    const int64_t last = kMonday + hours * kHour;
+    const Rows rows{{"a", 1, kMonday}, {"b", 1, kMonday + kHour - 1}, {"c", 1, last}, {"d", 1, last + kHour - 1}};
+    EXPECT_EQ(Merged(Events(), rows, {{"roundBucketTimePeriod", "1h"}}),
+              (Rows{{"a", 1, kMonday}, {"b", 1, kMonday}, {"c", 1, last}, {"d", 1, last}}))
+        << hours << " hours";
+  }
+}
+
 TEST(Concat, ChangesRowsOnlyIfAValueChanges) {
   TestTable table(Events());
   const Segment on_the_hour = table.Load({{nullptr, 1, kMonday + kHour}});

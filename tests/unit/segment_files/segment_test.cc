@@ -75,6 +75,19 @@ TEST_F(SegmentFile, DenseAndCodedBatchesShareOneDictionary) {
   EXPECT_TRUE(Must(SameValues(read[0], Must(JoinChunks(chunks)))));
 }
 
+TEST_F(SegmentFile, CodesOfEveryWidthAreReadBack) {
+  for (int bits = 1; bits <= 17; ++bits) {
+    const int distinct = (1 << (bits - 1)) + 1;
+    const ArrayPtr texts = Coded(Texts(2 * distinct + 3, 0, distinct));
+
+    const std::vector<ArrayPtr> read = Must(Read(Write({texts})));
+
+    ASSERT_EQ(read[0]->type_id(), arrow::Type::DICTIONARY) << bits << " bits";
+    EXPECT_TRUE(Must(SameValues(Must(JoinChunks(read)), texts))) << bits << " bits";
+    Must(store_->Delete("root/a.parquet"));
+  }
+}
+
 TEST_F(SegmentFile, DistinctValuesStayDense) {
   const ArrayPtr ids = Texts(40'000, 0, 40'000);
   const std::vector<ArrayPtr> read = Must(Read(Write({Coded(ids)})));
