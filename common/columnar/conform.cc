@@ -13,6 +13,7 @@
 
 #include "common/base/text.h"
 #include "common/columnar/array_tools.h"
+#include "common/columnar/arrays.h"
 #include "common/columnar/arrow_status.h"
 #include "common/columnar/convert_values.h"
 #include "common/columnar/time_column.h"
@@ -45,9 +46,9 @@ Result<ArrayPtr> CommonLayout(const ArrayPtr& values) {
 }
 
 bool IsConformedDictionary(const arrow::Array& column, const arrow::DataType& entry_type) {
-  const auto* coded = dynamic_cast<const arrow::DictionaryArray*>(&column);
-  return coded != nullptr && arrow::is_binary_like(entry_type.id()) && coded->indices()->type_id() == Type::INT32 &&
-         coded->dictionary()->type()->Equals(entry_type) && coded->dictionary()->null_count() == 0;
+  if (!IsCodedText(*column.type())) return false;
+  const arrow::Array& entries = *static_cast<const arrow::DictionaryArray&>(column).dictionary();
+  return entries.type()->Equals(entry_type) && entries.null_count() == 0;
 }
 
 // Lists over `elements` that are null where `rows` is.

@@ -12,12 +12,6 @@
 namespace tamp {
 namespace {
 
-std::vector<ArrayPtr> CodesOf(std::span<const NarrowColumn> chunks) {
-  std::vector<ArrayPtr> codes;
-  for (const NarrowColumn& chunk : chunks) codes.push_back(chunk.codes);
-  return codes;
-}
-
 bool LeavesCodes(std::span<const uint32_t> table) {
   uint32_t place = 0;
   return std::ranges::all_of(table, [&](uint32_t code) { return code == place++; });
@@ -109,6 +103,12 @@ NarrowRows AsNarrowRows(const arrow::RecordBatch& batch) {
   NarrowRows rows;
   for (const ArrayPtr& column : batch.columns()) rows.push_back({column});
   return rows;
+}
+
+std::vector<ArrayPtr> CodesOf(std::span<const NarrowColumn> columns) {
+  std::vector<ArrayPtr> codes;
+  for (const NarrowColumn& column : columns) codes.push_back(column.codes);
+  return codes;
 }
 
 Result<NarrowColumn> JoinNarrow(std::span<const NarrowColumn> chunks, bool ordered) {

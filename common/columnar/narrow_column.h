@@ -37,6 +37,7 @@ using NarrowRows = std::vector<NarrowColumn>;
 
 // A batch's columns as they are, with no scales.
 NarrowRows AsNarrowRows(const arrow::RecordBatch& batch);
+std::vector<ArrayPtr> CodesOf(std::span<const NarrowColumn> columns);
 
 // Joins chunks of integers, as codes that order as their values do. Nothing for other types, or where no bytes would
 // be saved.

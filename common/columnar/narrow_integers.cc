@@ -130,12 +130,8 @@ std::optional<NarrowColumn> NarrowIntegers(std::span<const NarrowColumn> chunks)
   const auto& type = chunks.front().scale ? chunks.front().scale->type : chunks.front().codes->type();
   if (type->id() != arrow::Type::INT32 && type->id() != arrow::Type::INT64 && type->id() != arrow::Type::TIMESTAMP)
     return std::nullopt;
-  std::vector<ArrayPtr> arrays;
   std::vector<std::optional<Spacing>> spacings;
-  for (const NarrowColumn& chunk : chunks) {
-    arrays.push_back(chunk.codes);
-    spacings.push_back(SpacingOf(chunk));
-  }
+  for (const NarrowColumn& chunk : chunks) spacings.push_back(SpacingOf(chunk));
   const Spacing all = Together(spacings).value_or(Spacing());
   const uint64_t step = std::max<uint64_t>(all.step, 1);
   const uint64_t largest = Distance(all.min, all.max) / step;
@@ -145,7 +141,7 @@ std::optional<NarrowColumn> NarrowIntegers(std::span<const NarrowColumn> chunks)
   const auto write = [&](size_t index, auto* out) {
     WriteCodes(chunks[index], spacings[index].value_or(Spacing{all.min, all.min}), *scale, out);
   };
-  return NarrowColumn{JoinAsCodes(arrays, scale->codes, write), scale};
+  return NarrowColumn{JoinAsCodes(CodesOf(chunks), scale->codes, write), scale};
 }
 
 }  // namespace tamp

@@ -93,7 +93,6 @@ class IndexStore::Shelf {
       const std::lock_guard releasing(mutex_);
       index->holders.erase(lane);
       if (index->holders.empty()) index->shareable = false;
-      --holders_;
       released_.notify_all();
     });
   }
@@ -115,7 +114,9 @@ class IndexStore::Shelf {
 
   // On success it is the last of `open_`.
   bool TryHold(const std::string& name, Lane lane, const std::string& table_prefix) {
-    if (holders_ == kMaxOpenIndexes) return false;
+    size_t holders = 0;
+    for (const OpenIndex& index : open_) holders += index.holders.size();
+    if (holders == kMaxOpenIndexes) return false;
     if (const auto found = std::ranges::find(open_, name, &OpenIndex::name); found != open_.end()) {
       if (!found->Admits(lane)) return false;
       open_.splice(open_.end(), open_, found);
@@ -130,7 +131,6 @@ class IndexStore::Shelf {
       open_.emplace_back(fs::path(settings_.folder) / name, cache_);
     }
     open_.back().holders.insert(lane);
-    ++holders_;
     return true;
   }
 
@@ -156,7 +156,6 @@ class IndexStore::Shelf {
   std::mutex mutex_;
   std::condition_variable released_;
   std::list<OpenIndex> open_;  // The one that was held longest ago comes first.
-  size_t holders_ = 0;
   std::list<Waiter> waiters_;
 };
 

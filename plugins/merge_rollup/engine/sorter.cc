@@ -13,12 +13,6 @@
 namespace tamp::merge_rollup {
 namespace {
 
-BatchPtr BatchOfCodes(const NarrowRows& rows) {
-  std::vector<ArrayPtr> codes;
-  for (const NarrowColumn& column : rows) codes.push_back(column.codes);
-  return MakeBatch(std::move(codes));
-}
-
 // The output reckons with whole dictionaries, so those that serve many more rows are trimmed.
 Result<BatchPtr> ValuesForOutput(const NarrowRows& rows, bool just_sorted) {
   std::vector<ArrayPtr> columns;
@@ -103,7 +97,7 @@ Result<Run> Sorter::Shelve(const NarrowRows& sorted) {
     }
     scales->push_back(column.scale);
   }
-  const BatchPtr codes = BatchOfCodes(kept);
+  const BatchPtr codes = MakeBatch(CodesOf(kept));
   const int64_t rows = codes->num_rows();
   const auto sort_bytes = [saved = SavedBytesPerRow(kept)](int64_t count, int64_t bytes) {
     return SortBytes(count, bytes + count * saved);
